@@ -1,0 +1,141 @@
+"""What a model sees of its input: numbers, and the little it needs to know about them."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from temporal_hts.arrays import Array, Floats, Ints
+from temporal_hts.data.buckets import first_observed
+from temporal_hts.data.grid import Grid
+from temporal_hts.data.keys import series_name
+from temporal_hts.data.numbers import LARGEST
+from temporal_hts.data.panel import Panel, as_panel
+from temporal_hts.errors import InputError, check_cells
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Series that end at the same period.
+
+    Attributes:
+        values: Series by periods. NaN is a missing value, or a time before the series began.
+            Every series has at least one value.
+        season_length: Periods in a seasonal cycle, or 1.
+        keys: A row that names each series.
+    """
+
+    values: Floats
+    season_length: int
+    keys: pd.DataFrame
+
+    @cached_property
+    def first(self) -> Ints:
+        """The position of each series' first value."""
+        return first_observed(self.values)
+
+    @cached_property
+    def observed(self) -> Ints:
+        """The number of values in each series."""
+        return np.asarray((self.values == self.values).sum(axis=1))
+
+    @cached_property
+    def lowest(self) -> Floats:
+        return np.asarray(np.fmin.reduce(self.values, axis=1))
+
+    @cached_property
+    def highest(self) -> Floats:
+        return np.asarray(np.fmax.reduce(self.values, axis=1))
+
+    def take(self, rows: Array | slice) -> "Batch":
+        """Some of the series."""
+        values = self.values[rows]
+        if len(values) == len(self) and (isinstance(rows, slice) or (np.diff(rows) > 0).all()):
+            return self
+        return replace(self, values=values, keys=self.keys.iloc[rows])
+
+    def name(self, row: int) -> str:
+        return series_name(self.keys, row)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The form in which series came, so that results can go back in it."""
+
+    keys: pd.DataFrame
+    length: int
+    single: bool = False
+    lengths: Ints | None = None  # of a list of arrays
+    panel: Panel | None = None
+
+    def future(self, array: Array) -> Array:
+        """An array whose first axis is the series, without that axis if there is just one."""
+        return array[0] if self.single else array
+
+    def past(self, array: Floats) -> Any:
+        """Series by periods, with each as long as its input."""
+        if self.lengths is None or (self.lengths == self.length).all():
+            return self.future(array)
+        return [row[self.length - n :] for row, n in zip(array, self.lengths, strict=True)]
+
+    def ahead(self, horizon: int) -> pd.Index:
+        """Labels of the next periods. Those of an array count its steps from 1."""
+        if self.panel is None:
+            return pd.RangeIndex(1, horizon + 1)
+        return self.panel.grid.labels(self.length + np.arange(horizon))
+
+
+def is_table(y: Any) -> bool:
+    """Whether `y` is for `Panel` to read, as opposed to bare numbers."""
+    if isinstance(y, pd.Series):
+        return y.index.dtype.kind not in "iu"
+    return isinstance(y, Panel | pd.DataFrame) or hasattr(y, "to_pandas") and hasattr(y, "columns")
+
+
+def as_batch(y: Any) -> tuple[Batch, Layout]:
+    """Check one series, a matrix of them, a list of unequal ones, or dated data."""
+    if is_table(y):
+        panel = as_panel(y)
+        layout = Layout(panel.keys, panel.grid.length, panel.keys.shape[1] == 0, panel=panel)
+        return Batch(panel.values, panel.season_length, panel.keys), layout
+    lengths, single = None, False
+    if isinstance(y, list | tuple) and len(y) and np.ndim(y[0]) > 0:
+        rows = [_floats(row, f"series {i}", 1) for i, row in enumerate(y)]
+        lengths = np.array([len(row) for row in rows])
+        check_cells("The batch", len(rows), int(lengths.max()))
+        values = np.full((len(rows), lengths.max()), np.nan)
+        values[np.arange(lengths.max(), 0, -1) <= lengths[:, None]] = np.concatenate(rows)
+    else:
+        values = _floats(y, "y", 2)
+        single = values.ndim == 1
+        values = np.array(values, order="C", ndmin=2)
+    if len(values) == 0:
+        raise InputError("y is empty: it has no series")
+    keys = pd.DataFrame({} if single else {"series": np.arange(len(values))}, range(len(values)))
+    batch = Batch(values, 1, keys)
+    if (empty := batch.first == values.shape[1]).any():
+        raise InputError(f"{batch.name(int(empty.argmax()))} is empty: it has no values")
+    if (huge := np.maximum(batch.highest, -batch.lowest) > LARGEST).any():
+        raise InputError(f"{batch.name(int(huge.argmax()))} has an infinite or too large value")
+    return batch, Layout(keys, values.shape[1], single, lengths)
+
+
+def _floats(y: Any, name: str, most_axes: int) -> Floats:
+    try:
+        if isinstance(y, pd.Series):
+            y = y.to_numpy(na_value=np.nan) if y.hasnans else y.to_numpy()
+        array = y.astype(np.float64).filled(np.nan) if np.ma.isMaskedArray(y) else np.asarray(y)
+        if array.dtype.kind not in "iufbO":
+            raise ValueError(f"it holds {'text' if array.dtype.kind in 'US' else array.dtype}")
+        values = np.asarray(array, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be numbers: {error}") from error
+    if not 1 <= values.ndim <= most_axes:
+        raise InputError(f"{name} must be a series or a batch of them, not of shape {values.shape}")
+    return values

@@ -1,0 +1,64 @@
+"""The kernel that gathers periods into buckets."""
+
+import math
+
+import numpy as np
+
+from temporal_hts.arrays import Floats, Ints
+from temporal_hts.compute.jit import kernel
+from temporal_hts.compute.threads import over_blocks
+
+HOWS = ("sum", "mean", "first", "last")
+
+
+def gather(y: Floats, starts: Ints, stops: Ints, how: str = "sum") -> Floats:
+    """Reduce each `y[:, start:stop]` to one column. A missing cell makes a sum or mean missing."""
+    if how in ("first", "last"):
+        return np.ascontiguousarray(y[:, starts if how == "first" else stops - 1])
+    y, starts, stops = (np.require(array, requirements="CW") for array in (y, starts, stops))
+    sums = np.empty((len(y), len(starts)))
+    # Adding is so cheap that threads pay only on far more cells than a fit needs.
+    over_blocks(lambda rows: _sums(y[rows], starts, stops, sums[rows]), len(y), y.size // 100)
+    if how == "mean":
+        sums /= stops - starts
+    return sums
+
+
+def gather_completed(y: Floats, estimates: Floats, edges: Ints, how: str) -> tuple[Floats, Ints]:
+    """Reduce the buckets between `edges`, taking `estimates` for missing cells.
+
+    A bucket is missing if under half of it was observed, or if it lacks an estimate. Also returns
+    how many buckets of each series were completed.
+    """
+    starts, stops = edges[:-1], edges[1:]
+    missing = np.isnan(y)
+    buckets = gather(np.where(missing, estimates, y), starts, stops, how)
+    share = gather(missing.astype(np.float64), starts, stops, "mean")
+    buckets[share > 0.5] = np.nan
+    return buckets, ((share > 0) & ~np.isnan(buckets)).sum(axis=1)
+
+
+def first_observed(y: Floats) -> Ints:
+    """The position of each row's first value, or the row's length if it has none."""
+    first = np.empty(len(y), np.int64)
+    _first_observed(y, first)
+    return first
+
+
+@kernel
+def _sums(y: Floats, starts: Ints, stops: Ints, sums: Floats) -> None:
+    for row in range(len(y)):
+        for bucket in range(len(starts)):
+            total = 0.0
+            for t in range(starts[bucket], stops[bucket]):
+                total += y[row, t]
+            sums[row, bucket] = total
+
+
+@kernel
+def _first_observed(y: Floats, first: Ints) -> None:
+    for row in range(len(y)):
+        t = 0
+        while t < y.shape[1] and math.isnan(y[row, t]):
+            t += 1
+        first[row] = t

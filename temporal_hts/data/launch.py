@@ -1,0 +1,28 @@
+"""Whether a run of zeros is chance, or a sign that a part was not on sale."""
+
+import math
+
+import numpy as np
+
+from temporal_hts.arrays import Floats, Ints, Mask
+from temporal_hts.compute.jit import kernel
+
+_IMPLAUSIBLE = 0.005
+
+
+def implausible_wait(zeros: Ints, sales: Ints, periods: Ints) -> Mask:
+    """Whether a series with `sales` in `periods` would hardly go `zeros` periods without one.
+
+    The chance of a sale has a Jeffreys prior, so that a short record rules out little.
+    """
+    chance = np.empty(len(zeros))
+    _log_chance(*(np.asarray(a, np.float64) for a in (zeros, sales, periods)), chance)
+    return chance < math.log(_IMPLAUSIBLE)
+
+
+@kernel
+def _log_chance(zeros: Floats, sales: Floats, periods: Floats, chance: Floats) -> None:
+    for i in range(len(zeros)):
+        quiet, every = periods[i] - sales[i] + 0.5, periods[i] + 1.0
+        chance[i] = math.lgamma(quiet + zeros[i]) - math.lgamma(quiet)
+        chance[i] -= math.lgamma(every + zeros[i]) - math.lgamma(every)

@@ -1,0 +1,261 @@
+"""From rows to a matrix of series by periods: repeats, absent rows, launches and partial periods."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from temporal_hts.arrays import Floats, Ints, Mask
+from temporal_hts.data.buckets import first_observed, gather
+from temporal_hts.data.cells import row_name
+from temporal_hts.data.dates import Times
+from temporal_hts.data.frequency import DAY
+from temporal_hts.data.grid import Grid
+from temporal_hts.data.keys import compact, series_name
+from temporal_hts.data.launch import implausible_wait
+from temporal_hts.data.spacing import period_numbers
+from temporal_hts.errors import InputError, check_cells, listed
+from temporal_hts.notes import Note, noted
+
+
+class Unfinished(NamedTuple):
+    """The period after the grid's last, when part of it has been observed."""
+
+    actual: Floats
+    share: float
+
+
+class Matrix(NamedTuple):
+    values: Floats
+    grid: Grid
+    regressors: dict[Hashable, Floats]
+    unfinished: Unfinished | None = None
+
+
+@dataclass(frozen=True)
+class Records:
+    """The parsed rows of a long table."""
+
+    frame: pd.DataFrame
+    times: Times
+    amounts: Floats
+    series: Ints
+    keys: pd.DataFrame
+    regressors: dict[Hashable, Floats]
+    others: list[Hashable]  # columns that are neither time, value nor key
+
+    def cells(self, grid: Grid) -> Ints:
+        """Each row's place in the flattened matrix."""
+        span = (
+            f"A grid of {grid.frequency.name} from {grid.label(0)} to {grid.label(grid.length - 1)}"
+        )
+        check_cells(span, len(self.keys), grid.length)
+        positions = period_numbers(self.times, grid.frequency) - grid.first
+        return self.series * grid.length + positions[self.times.cells.codes]
+
+    def per_series(self, rows: Mask) -> Ints:
+        return np.bincount(self.series[rows], minlength=len(self.keys))
+
+    def look_like_log(self, grid: Grid) -> bool:
+        """Whether rows on a fine grid are events: no zeros, and few or many to a period."""
+        if (self.amounts == 0).mean() > 0.01:
+            return False
+        time = self.times.cells.codes
+        position = (period_numbers(self.times, grid.frequency) - grid.first)[time]
+        spans = pd.Series(position).groupby(self.series).agg(["min", "max"])
+        cells = len(pd.unique(self.series * grid.length + position))
+        sparse = cells < 0.5 * (spans["max"] - spans["min"] + 1).sum()
+        rows = np.bincount(compact(self.series * grid.length + position, 2**62)[0])
+        uneven = np.bincount(rows).max() < 0.8 * cells
+        return bool(sparse or uneven)
+
+
+def from_table(
+    records: Records, grid: Grid, absent: str | None, named: bool, launch: Floats, notes: list[Note]
+) -> Matrix:
+    """A table has one row for each period of a series, unless another column splits it."""
+    cells = records.cells(grid)
+    shape = len(records.keys), grid.length
+    present = np.zeros(shape, bool)
+    present.ravel()[cells] = True
+    if present.sum() < len(cells):
+        _check_repeats(records, cells, grid, named, notes)
+        values = np.where(present, _total(cells, records.amounts, shape), np.nan)
+    else:
+        values = np.full(shape, np.nan)
+        values.ravel()[cells] = records.amounts
+    first_row = present.argmax(axis=1)
+    gaps = grid.length - first_row - present.sum(axis=1)
+    if absent is None and gaps.any():
+        if gaps.sum() >= (records.amounts == 0).sum():
+            raise _ambiguous(records, grid, present, gaps)
+        absent = "missing"
+    if absent == "zero":
+        values = _zero_filled(values, present, launch, notes)
+    reading = "zero" if absent == "zero" else "missing"
+    notes += noted("gaps", f"absent rows read as {reading}", gaps)
+    notes += noted(
+        "gaps", "empty values read as missing", records.per_series(np.isnan(records.amounts))
+    )
+    return Matrix(values, grid, _means(records, cells, shape))
+
+
+def from_log(
+    records: Records, grid: Grid, absent: str | None, launch: Floats, notes: list[Note]
+) -> Matrix:
+    """A log has a row for each event, so that a period without one had no demand."""
+    cells = records.cells(grid)
+    shape = len(records.keys), grid.length
+    present = np.zeros(shape, bool)
+    present.ravel()[cells] = True
+    values = np.where(present, _total(cells, records.amounts, shape), np.nan)
+    notes.append(Note("roll-up", f"read as a transaction log, and summed by {grid.frequency.name}"))
+    repeats = records.per_series(records.frame.duplicated().to_numpy())
+    notes += noted("repeats", "rows that repeat another exactly, all counted", repeats)
+    empty = records.per_series(np.isnan(records.amounts))
+    notes += noted("gaps", "empty values, whose periods are read as missing", empty)
+    if absent != "missing":
+        values = _zero_filled(values, present, launch, notes)
+    matrix = Matrix(values, grid, _means(records, cells, shape))
+    return _trim_partial(matrix, *_log_coverage(records.times, grid), notes)
+
+
+def roll_up(matrix: Matrix, coarse: Grid, how: str, notes: list[Note]) -> Matrix:
+    """Gather a regular table into longer periods."""
+    fine = matrix.grid
+    edges = fine.locate(coarse.starts(np.arange(coarse.length + 1)))
+    if (edges % 1).any():
+        raise InputError(
+            f"Periods of {fine.frequency.name} do not fit inside those of {coarse.frequency.name}. "
+            f"Leave freq out, and ask for levels={[fine.frequency.name, coarse.frequency.name]}"
+        )
+    inside = np.clip(edges, 0, fine.length).astype(np.int64)
+    starts, stops = inside[:-1], inside[1:]
+    y, seen = matrix.values, ~np.isnan(matrix.values)
+    values = gather(y, starts, stops, how)
+    if how in ("sum", "mean") and not seen.all():
+        # Missing cells follow the series' usual pattern over a season, at the bucket's own level.
+        season = np.arange(fine.length) % fine.frequency.season_length
+        usual = pd.DataFrame(np.abs(y.T)).groupby(season).mean().to_numpy().T
+        usual = np.nan_to_num(usual)[:, season] + np.finfo(float).tiny
+        observed = gather(usual * seen, starts, stops) / gather(usual, starts, stops)
+        enough = gather(seen.astype(np.float64), starts, stops, "mean") >= 0.5
+        enough &= starts >= first_observed(y)[:, None]
+        completed = np.isnan(values) & enough & (observed > 0)
+        partial = gather(np.nan_to_num(y), starts, stops, how)
+        values[completed] = partial[completed] / observed[completed]
+        notes += noted("gaps", "periods completed from their observed part", completed.sum(axis=1))
+    notes.append(Note("roll-up", f"{how} of {fine.frequency.name} by {coarse.frequency.name}"))
+    regressors = {n: gather(x, starts, stops, "mean") for n, x in matrix.regressors.items()}
+    shares = np.diff(inside) / np.diff(edges)
+    head = shares[0] if edges[0] < 0 else 1.0
+    tail = shares[-1] if edges[-1] > fine.length else 1.0
+    rolled = _trim_partial(Matrix(values, coarse, regressors), head, tail, notes)
+    if rolled.unfinished is None or how == "sum":
+        return rolled
+    return rolled._replace(unfinished=None)  # part of a stock is nothing to add to
+
+
+def _total(cells: Ints, amounts: Floats, shape: tuple[int, int]) -> Floats:
+    return np.asarray(np.bincount(cells, amounts, shape[0] * shape[1]), np.float64).reshape(shape)
+
+
+def _means(records: Records, cells: Ints, shape: tuple[int, int]) -> dict[Hashable, Floats]:
+    with np.errstate(invalid="ignore"):
+        return {
+            name: _total(cells, np.nan_to_num(x), shape) / _total(cells, x == x, shape)
+            for name, x in records.regressors.items()
+        }
+
+
+def _check_repeats(
+    records: Records, cells: Ints, grid: Grid, named: bool, notes: list[Note]
+) -> None:
+    shared = pd.Series(cells).duplicated(keep=False).to_numpy()
+    rows = np.flatnonzero(shared)
+    sharing = records.frame[records.others if named else []].iloc[rows].reset_index(drop=True)
+    sharing.columns = pd.RangeIndex(sharing.shape[1])
+    same = rows[sharing.assign(cell=cells[rows]).duplicated(keep=False).to_numpy()]
+    if len(same) == 0:
+        detail = f"rows that share a period, summed over {listed(records.others)}"
+        notes += noted("roll-up", detail, records.per_series(shared))
+        return
+    twins = same[cells[same] == cells[same[0]]]
+    series, position = divmod(int(cells[same[0]]), grid.length)
+    names = " and ".join(row_name(records.frame.index, row) for row in twins[:2])
+    clock = ", or name the timezone= if clocks changed" * (grid.frequency.unit == "second")
+    raise InputError(
+        f"{series_name(records.keys, series)} has {len(twins)} rows for {grid.label(position)}: "
+        f"{names}. Remove the repeat, or name a column that tells them apart with keys={clock}"
+    )
+
+
+def _ambiguous(records: Records, grid: Grid, present: Mask, gaps: Ints) -> InputError:
+    series = int(np.argmax(gaps > 0))
+    first = int(present[series].argmax())
+    position = first + int(present[series, first:].argmin())
+    return InputError(
+        f"{gaps.sum():,} rows are absent from a table by {grid.frequency.name}, the first for "
+        f"{series_name(records.keys, series)} at {grid.label(position)}. Pass absent='zero' if "
+        "nothing was sold then, or absent='missing' if nothing was recorded"
+    )
+
+
+def _zero_filled(values: Floats, present: Mask, launch: Floats, notes: list[Note]) -> Floats:
+    """Absent rows are zero from the launch, or from the start if the first row may be chance."""
+    first_row = present.argmax(axis=1)
+    sales = (np.nan_to_num(values) != 0).sum(axis=1)
+    # The first sale is no evidence of the rate: it is there by definition.
+    late = implausible_wait(first_row, np.maximum(sales - 1, 0), values.shape[1] - first_row - 1)
+    late &= np.isnan(launch)
+    notes += noted(
+        "launch", "periods before the first row, read as not yet on sale", first_row * late
+    )
+    start = np.where(np.isnan(launch), first_row * late, launch)
+    return np.where(~present & (np.arange(values.shape[1]) >= start[:, None]), 0.0, values)
+
+
+def _log_coverage(times: Times, grid: Grid) -> tuple[float, float]:
+    """The shares of a log's first and last periods that it covers.
+
+    A period is whole if the part not covered is no longer than the log's usual pauses.
+    """
+    begin, second, last, end = grid.starts(np.array([0, 1, grid.length - 1, grid.length]))
+    tick = DAY if grid.frequency.seconds > DAY or not (times.local % DAY).any() else 60
+    active = np.unique(times.local // tick) * tick
+    pause = np.quantile(np.diff(active), 0.95, method="lower") - tick if len(active) > 1 else 0
+    if tick < DAY <= grid.frequency.seconds:  # the pauses that matter are the nights
+        nights = np.diff(active)[np.diff(active // DAY) > 0]
+        pause = max(pause, np.median(nights) if len(nights) else 0, DAY / 24)
+    before, after = active[0] - begin, end - active[-1] - tick
+    head = 1 - before / (second - begin) if before > pause else 1.0
+    tail = 1 - after / (end - last) if after > pause else 1.0
+    return float(head), float(tail)
+
+
+def _trim_partial(matrix: Matrix, head: float, tail: float, notes: list[Note]) -> Matrix:
+    """Leave out a first period of which only `head` was observed, and set aside such a last one."""
+    values, grid, regressors, _ = matrix
+    start, stop = int(head < 1), grid.length - int(tail < 1)
+    if start >= stop:
+        raise InputError(f"The data covers no whole period of {grid.frequency.name}")
+    unfinished = None
+    if start:
+        units = np.nansum(values[:, 0])
+        detail = f"the first period, {grid.label(0)}, is partial: its {units:,.12g} are not fitted"
+        notes.append(Note("partial", detail))
+    if tail < 1:
+        unfinished = Unfinished(np.nan_to_num(values[:, -1]), tail)
+        detail = f"the last period, {grid.label(stop)}, is {tail:.0%} over: the rest is forecast"
+        notes.append(Note("partial", detail))
+    whole = np.array(values[:, start:stop], order="C")
+    # A series seen only in a partial period had no demand in the whole ones.
+    whole[np.isnan(whole).all(axis=1) & ~np.isnan(values).all(axis=1), -1] = 0.0
+    return Matrix(
+        whole,
+        replace(grid, first=grid.first + start, length=stop - start),
+        {name: np.ascontiguousarray(x[:, start:stop]) for name, x in regressors.items()},
+        unfinished,
+    )

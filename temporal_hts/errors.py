@@ -1,0 +1,60 @@
+"""Errors and warnings, and the checks on options that raise them."""
+
+from collections.abc import Collection, Iterable
+from numbers import Integral, Real
+from typing import Any
+
+MAX_HORIZON = 100_000
+MAX_CELLS = 500_000_000
+
+
+class InputError(ValueError):
+    """Something that the caller can mend. The message names the series, row, column or option."""
+
+
+class DataWarning(UserWarning):
+    """The data had gaps, repeats or outliers. The notes say which series."""
+
+
+class FallbackWarning(UserWarning):
+    """Some series got a simpler model than the one asked for. The notes say which."""
+
+
+def check_count(name: str, value: Any, *, least: int = 1, most: int | None = None) -> int:
+    """Return `value` as an int, if it is a whole number in range."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    if most is not None and int(value) > most:
+        raise InputError(f"{name} is {int(value):,}, over the limit of {most:,}")
+    return int(value)
+
+
+def check_horizon(value: Any) -> int:
+    return check_count("horizon", value, most=MAX_HORIZON)
+
+
+def check_cells(what: str, series: int, periods: int) -> None:
+    """Refuse an array that would not fit in memory, before it is made."""
+    if series * periods > MAX_CELLS:
+        raise InputError(
+            f"{what} would hold {series:,} series by {periods:,} periods, "
+            f"over the limit of {MAX_CELLS:,} cells"
+        )
+
+
+def check_between(name: str, value: Any, low: float, high: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+        raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
+    return float(value)
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
+        raise InputError(f"{name} must be one of {listed(choices, 30)}, not {value!r}")
+
+
+def listed(items: Iterable[Any], most: int = 8) -> str:
+    """Quote the first few items for a message."""
+    every = list(items)
+    text = ", ".join(repr(item) for item in every[:most])
+    return text if len(every) <= most else f"{text} and {len(every) - most:,} more"

@@ -1,0 +1,1 @@
+"""Hierarchies: labelled nodes and the matrix that sums them."""

@@ -1,0 +1,1 @@
+"""The model contract, and models of a series at one frequency."""

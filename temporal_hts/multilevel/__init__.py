@@ -1,0 +1,1 @@
+"""Models that look at a series at several frequencies."""

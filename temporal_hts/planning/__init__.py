@@ -1,0 +1,1 @@
+"""From history to numbers that a planner can use."""

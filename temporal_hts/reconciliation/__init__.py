@@ -1,0 +1,1 @@
+"""Making forecasts over a hierarchy agree."""
