@@ -24,25 +24,26 @@ class Grid:
     offset: int = 0  # seconds from a period's first (or last) day to its label
     zone: Any = None
     dtype: Any = "M8[us]"  # of the labels, without the zone
+    uneven: bool = False  # months that were summed from days, so that their lengths matter
 
     @property
     def dated(self) -> bool:
         return self.frequency.unit != "step"
 
     @property
-    def _counts_real_time(self) -> bool:
+    def counts_real_time(self) -> bool:
         return self.zone is not None and self.frequency.unit == "second"
 
     def starts(self, positions: Array) -> Ints:
         """The local time at which each period begins."""
         times = self.frequency.start(self.first + positions)
-        if self._counts_real_time:
+        if self.counts_real_time:
             return seconds(_index(times).tz_localize("UTC").tz_convert(self.zone).tz_localize(None))
         return times
 
     def locate(self, times: Ints) -> Floats:
         """Local times as positions, with a fraction for a time inside a period."""
-        if self._counts_real_time:
+        if self.counts_real_time:
             times = seconds(self._localised(_index(times)))
         index = self.frequency.index(times)
         start, stop = self.frequency.start(index), self.frequency.start(index + 1)
@@ -56,14 +57,15 @@ class Grid:
         if not self.dated:
             return pd.Index(self.frequency.start(index))
         if self.dated_at_end:
-            dates = _index(self.frequency.start(index + 1) - DAY + self.offset)
-        else:
-            dates = _index(self.frequency.start(index) + self.offset)
+            return self.dates(self.frequency.start(index + 1) - DAY + self.offset)
+        return self.dates(self.frequency.start(index) + self.offset)
+
+    def dates(self, times: Ints) -> pd.Index:
+        """Times in the type and zone of the caller's dates."""
         if isinstance(self.dtype, pd.PeriodDtype):
-            return dates.to_period(self.dtype.freq)
-        unit = np.datetime_data(np.dtype(self.dtype))[0]
-        dates = dates.as_unit(unit)  # type: ignore[arg-type]
-        if self._counts_real_time:
+            return _index(times).to_period(self.dtype.freq)
+        dates = pd.DatetimeIndex(times.astype("M8[s]").astype(self.dtype))
+        if self.counts_real_time:
             return dates.tz_localize("UTC").tz_convert(self.zone)
         return dates if self.zone is None else self._localised(dates)
 

@@ -105,3 +105,22 @@ def _holds_ids(column: pd.Series) -> bool:
     if column.isna().any() or column.dtype.kind == "f":
         return False
     return bool(Cells.of(column).text().str.fullmatch(r"\d+").all())
+
+
+def key_text(column: pd.Series) -> pd.Series:
+    """Keys as text, so that 7, 7.0 and "7" are the same part."""
+    return column.convert_dtypes().astype("string").str.strip()
+
+
+def match_keys(keys: pd.DataFrame, frame: pd.DataFrame) -> Ints:
+    """For each row of `frame`, the row of `keys` that has its labels, or -1."""
+    own, given = np.zeros(len(keys), np.int64), np.zeros(len(frame), np.int64)
+    for name in keys.columns:
+        ranks, labels = pd.factorize(key_text(keys[name]))
+        cells = Cells.of(frame[name])
+        found = np.append(labels.get_indexer(key_text(pd.Series(cells.distinct))), -1)[cells.codes]
+        own, seen = pd.factorize(own * len(labels) + ranks)
+        given = pd.Index(seen).get_indexer(np.where(found < 0, -1, given * len(labels) + found))
+    rows = np.full(len(keys) + 1, -1)
+    rows[own] = np.arange(len(keys))
+    return np.asarray(rows[given])

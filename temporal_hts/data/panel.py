@@ -9,7 +9,6 @@ import pandas as pd
 
 from temporal_hts.arrays import Floats, Ints
 from temporal_hts.data.buckets import HOWS, first_observed
-from temporal_hts.data.cells import Spelling
 from temporal_hts.data.dates import Times, read_times
 from temporal_hts.data.frequency import Frequency
 from temporal_hts.data.grid import Grid
@@ -17,7 +16,7 @@ from temporal_hts.data.keys import default_keys, group_rows, series_name
 from temporal_hts.data.numbers import read_numbers
 from temporal_hts.data.records import Matrix, Records, from_log, from_table, roll_up
 from temporal_hts.data.spacing import grid_over, irregular, natural_grid, period_numbers
-from temporal_hts.data.table import Sheet, as_frame, long_table
+from temporal_hts.data.table import as_sheet, long_table
 from temporal_hts.errors import InputError, check_choice, listed
 from temporal_hts.notes import NOTE_COLUMNS, Note, noted, notes_frame
 
@@ -70,8 +69,7 @@ class Panel:
         check_choice("decimal", decimal, (None, ".", ","))
         check_choice("dayfirst", dayfirst, (None, True, False))
         wanted = None if freq is None else Frequency.parse(freq)
-        if not isinstance(data, Sheet):
-            data = Sheet(as_frame(data, "y" if isinstance(value, list) else value), Spelling())
+        data = as_sheet(data, "y" if isinstance(value, list) else value)
         spelling = replace(data.spelling, decimal=decimal, dayfirst=dayfirst, timezone=timezone)
         regressors = as_list(regressors)
         reserved = [*regressors, *([] if launch is None else [launch])]
@@ -106,6 +104,10 @@ class Panel:
             matrix = from_table(records, grid, absent, keys is not None, launches, notes)
             if target is not grid:
                 matrix = roll_up(matrix, target, how, notes)
+        if target is not grid and how == "sum" and target.frequency.unit == "month":
+            uneven = grid is None or grid.frequency.unit != "month"
+            matrix = matrix._replace(grid=replace(matrix.grid, uneven=uneven))
+        self.how = how
         self.units = float(np.nansum(amounts))
         self._finish(matrix, self._launches(launch, matrix.grid), notes)
         read = f"read {len(frame):,} rows and {self.units:,.12g} units: {self._extent()}"

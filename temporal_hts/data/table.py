@@ -44,6 +44,10 @@ class LongTable:
     notes: list[Note]
 
 
+def as_sheet(data: Any, value: Any = "y") -> Sheet:
+    return data if isinstance(data, Sheet) else Sheet(as_frame(data, value), Spelling())
+
+
 def as_frame(data: Any, value: Any = "y") -> pd.DataFrame:
     """A pandas frame whose meaningful index levels have become columns."""
     if isinstance(data, pd.Series):
@@ -111,7 +115,7 @@ def long_table(
         return _from_period_columns(frame, periods, chosen, time, value)
     notes = []
     if time_column is None:
-        time_column = _find_time(frame, [column for column in free if column not in values])
+        time_column = find_time(frame, [column for column in free if column not in values])
         notes.append(Note("columns", f"time is column {time_column!r}"))
     if not values:
         values = _find_values(frame, [column for column in free if column != time_column])
@@ -200,7 +204,7 @@ def _holds_dates(column: pd.Series) -> bool:
     return len(distinct) > 0 and bool(dated_mask(distinct).mean() > 0.8)
 
 
-def _find_time(frame: pd.DataFrame, columns: list[Hashable]) -> Hashable:
+def find_time(frame: pd.DataFrame, columns: list[Hashable]) -> Hashable:
     dated = [column for column in columns if _holds_dates(frame[column])]
     if len(dated) == 1 and dated_mask(pd.Index([str(dated[0])]))[0]:
         raise InputError(f"The table has no row of column names: it starts with {dated[0]!r}")

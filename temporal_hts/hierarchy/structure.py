@@ -1,0 +1,196 @@
+"""Aggregation matrices over products and places: from key columns, or from parents and children."""
+
+import re
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from temporal_hts.arrays import Array, Ints
+from temporal_hts.data.keys import compact, group_rows, key_text
+from temporal_hts.data.numbers import read_numbers
+from temporal_hts.data.table import as_sheet, need_column
+from temporal_hts.errors import InputError, listed
+
+ALL = "<all>"
+TOTAL = "total"
+
+_Group = frozenset[str]
+
+
+class Nodes(NamedTuple):
+    """The parts of a `Hierarchy`."""
+
+    aggregation: sparse.csr_array
+    columns: dict[Hashable, Array]
+    groups: Ints
+    names: list[str]
+
+
+def parse(structure: str) -> tuple[list[str], list[list[str]]]:
+    """The keys of a structure such as "(state/region)*purpose", and those of each of its levels.
+
+    "/" nests and "*" crosses, and "/" binds tighter. Levels run from the total to the bottom.
+    """
+    if not isinstance(structure, str):
+        raise InputError(f"structure must be text such as 'state/store', not {structure!r}")
+    tokens = [token.strip() for token in re.split(r"([()/*])", structure) if token.strip()]
+    keys = [token for token in tokens if token not in "()/*"]
+    if len(set(keys)) < len(keys):
+        raise InputError(f"structure {structure!r} names a key twice")
+    if len(keys) > 12:
+        raise InputError(f"structure {structure!r} has {len(keys)} keys, over the limit of 12")
+    rest = ["", *reversed(tokens)]
+
+    def fault(wanted: str) -> InputError:
+        found = repr(rest[-1]) if rest[-1] else "the end"
+        return InputError(f"structure {structure!r} has {found} where {wanted} should be")
+
+    def single() -> set[_Group]:
+        if rest[-1] in ")/*":
+            raise fault("a column name")
+        if (token := rest.pop()) != "(":
+            return {frozenset(), frozenset([token])}
+        groups = crossed()
+        if rest[-1] != ")":
+            raise fault("')'")
+        rest.pop()
+        return groups
+
+    def nested() -> set[_Group]:
+        groups = single()
+        while rest[-1] == "/" and rest.pop():
+            outer = max(groups, key=len)
+            groups |= {outer | inner for inner in single()}
+        return groups
+
+    def crossed() -> set[_Group]:
+        groups = nested()
+        while rest[-1] == "*" and rest.pop():
+            others = nested()
+            groups = {a | b for a in groups for b in others}
+        return groups
+
+    places = [sorted(keys.index(key) for key in group) for group in crossed()]
+    if rest[-1]:
+        raise fault("'/' or '*'")
+    return keys, [[keys[i] for i in group] for group in sorted(places, key=lambda g: (len(g), g))]
+
+
+def from_keys(table: Any, structure: str) -> Nodes:
+    """Nodes for each level of `structure`. Only combinations that occur are nodes."""
+    keys, levels = parse(structure)
+    frame = as_sheet(table).frame
+    if frame.empty:
+        raise InputError("The table of keys has no rows")
+    frame = frame.rename(columns={need_column(frame, key, "key"): key for key in keys})
+    leaves = group_rows(frame, keys)[1]
+    codes, labels = {}, {}
+    for key in keys:
+        codes[key], distinct = pd.factorize(leaves[key], sort=True)
+        labels[key] = np.append(np.asarray(distinct.astype(str), object), ALL)
+        if ALL in labels[key][:-1]:
+            raise InputError(f"Key column {key!r} holds {ALL!r}, which marks a total. Rename it")
+    members, examples = [], []
+    for level in levels:
+        member, count = np.zeros(len(leaves), np.int64), 1
+        for key in level:
+            member, kept = compact(member * len(labels[key]) + codes[key], count * len(labels[key]))
+            count = len(kept)
+        example = np.empty(count, np.int64)
+        example[member] = np.arange(len(leaves))
+        members.append(member)
+        examples.append(example)
+    sizes = [len(example) for example in examples]
+    offsets = np.cumsum([0, *sizes])
+    rows = np.concatenate([m + o for m, o in zip(members[:-1], offsets, strict=False)])
+    entries = np.ones(len(rows)), (rows, np.tile(np.arange(len(leaves)), len(levels) - 1))
+    groups = np.repeat(np.arange(len(levels)), sizes)
+    leaf = np.concatenate(examples)
+    columns: dict[Hashable, Array] = {}
+    for key in keys:
+        kept = np.array([key in level for level in levels])[groups]
+        columns[key] = labels[key][np.where(kept, codes[key][leaf], -1)]
+    matrix = sparse.csr_array(entries, shape=(offsets[-2], len(leaves)))
+    return Nodes(matrix, columns, groups, ["/".join(level) or TOTAL for level in levels])
+
+
+def from_parents(table: Any, child: Hashable, parent: Hashable, weight: Hashable | None) -> Nodes:
+    """Nodes of a tree, or of several, whose leaves may lie at any depth."""
+    sheet = as_sheet(table)
+    frame = sheet.frame
+    child, parent = need_column(frame, child, "child"), need_column(frame, parent, "parent")
+    links = pd.DataFrame(
+        {"child": _names(frame[child]), "parent": _names(frame[parent]), "weight": 1.0}
+    )
+    if weight is not None:
+        links["weight"] = read_numbers(frame[need_column(frame, weight, "weight")], sheet.spelling)
+    if links.empty or links["child"].isna().any():
+        raise InputError(f"Column {child!r} must name a node in every row")
+    links = links.drop_duplicates()
+    if len(twice := links[links["child"].duplicated(keep=False)]):
+        name = twice["child"].iloc[0]
+        parents = twice["parent"][twice["child"] == name].fillna("none")
+        raise InputError(f"Node {name!r} has more than one parent: {listed(parents)}")
+    names = pd.Index(pd.concat([links["child"], links["parent"].dropna()]).unique()).sort_values()
+    links = links.dropna(subset="parent")
+    if links["weight"].isna().any():
+        raise InputError(f"Node {listed(links['child'][links['weight'].isna()])} has no weight")
+    above, share = np.full(len(names), -1), np.ones(len(names))
+    linked = names.get_indexer(links["child"])
+    above[linked], share[linked] = names.get_indexer(links["parent"]), links["weight"]
+    depth = _depths(above, names)
+    is_leaf = ~np.isin(np.arange(len(names)), above)
+    deepest = int(depth[~is_leaf].max(initial=-1)) + 1
+    groups = np.where(is_leaf, deepest, depth)
+    order = np.argsort(groups, kind="stable")
+    place = np.argsort(order)
+    node = np.flatnonzero(is_leaf)
+    leaf, product = np.arange(len(node)), np.ones(len(node))
+    matrix = sparse.csr_array(((~is_leaf).sum(), len(node)))
+    while (rising := above[node] >= 0).any():
+        node, leaf, product = node[rising], leaf[rising], product[rising]
+        node, product = above[node], product * share[node]
+        matrix += sparse.csr_array((product, (place[node], leaf)), shape=matrix.shape)
+    level_names = [*(f"depth {d}" for d in range(deepest)), "bottom"]
+    return Nodes(matrix, {child: np.asarray(names[order], object)}, groups[order], level_names)
+
+
+def from_weights(matrix: sparse.csr_array, names: pd.Index) -> Nodes:
+    """Nodes of any matrix. A run of rows that share no bottom node is a level."""
+    matrix.eliminate_zeros()
+    by_column = matrix.tocsc()
+    previous = np.append(-1, by_column.indices)[:-1]
+    previous[by_column.indptr[:-1][np.diff(by_column.indptr) > 0]] = -1
+    clash = np.full(matrix.shape[0], -1)
+    np.maximum.at(clash, by_column.indices, previous)
+    starts = [0][: matrix.shape[0]]
+    for row, earlier in enumerate(clash.tolist()):
+        if earlier >= starts[-1]:
+            starts.append(row)
+    groups = np.repeat(np.arange(len(starts) + 1), np.diff([*starts, matrix.shape[0], len(names)]))
+    levels = [*(f"depth {d}" for d in range(len(starts))), "bottom"]
+    return Nodes(matrix, {"node": np.asarray(names, object)}, groups, levels)
+
+
+def _names(column: pd.Series) -> pd.Series:
+    """Nodes as text. A column of whole numbers with a blank for the root arrives as floats."""
+    text = key_text(column)
+    return text.mask(text == "")
+
+
+def _depths(above: Ints, names: pd.Index) -> Ints:
+    """Steps from each node to its root, by jumps that double."""
+    depth, jump = (above >= 0).astype(np.int64), above.copy()
+    for _ in range(len(above).bit_length()):
+        rising = np.flatnonzero(jump >= 0)
+        depth[rising] += depth[jump[rising]]
+        jump[rising] = jump[jump[rising]]
+    if (jump >= 0).any():
+        cycle = [int(jump.max())]
+        while above[cycle[-1]] != cycle[0]:
+            cycle.append(int(above[cycle[-1]]))
+        raise InputError(f"Nodes {listed(names[cycle])} form a cycle")
+    return depth

@@ -1,0 +1,228 @@
+"""Estimates of W, the covariance of base forecast errors.
+
+Residuals are a stack of nodes-by-periods matrices, with NaN for a gap. They are not centred. The
+estimators are those of Wickramasuriya, Athanasopoulos and Hyndman (2019), Athanasopoulos et al.
+(2017) and Nystrup et al. (2020).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from temporal_hts.arrays import Floats, Mask
+from temporal_hts.compute.products import times_each
+from temporal_hts.hierarchy.hierarchy import Hierarchy
+
+RIDGE = 1e-13  # share of the diagonal that keeps a singular estimate solvable
+_IGNORED = 1e15
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """A stack of matrices, each `diag(diagonal) + loadings @ loadings.T + matrix`.
+
+    Attributes:
+        matrix: A dense stack, or one sparse matrix.
+        thin: Where residuals were too few for the estimator, and a simpler one stands in.
+    """
+
+    diagonal: Floats
+    loadings: Floats | None = None
+    matrix: Any = None
+    thin: Mask | None = None
+
+    def times(self, stack: Floats) -> Floats:
+        product = self.diagonal[:, :, None] * stack
+        if self.loadings is not None:
+            product += self.loadings @ (self.loadings.mT @ stack)
+        if self.matrix is not None:
+            product += (
+                times_each(self.matrix, stack)
+                if sparse.issparse(self.matrix)
+                else self.matrix @ stack
+            )
+        return product
+
+    @cached_property
+    def variances(self) -> Floats:
+        total = self.diagonal
+        if self.loadings is not None:
+            total = total + np.einsum("bnr,bnr->bn", self.loadings, self.loadings)
+        if self.matrix is not None:
+            total = total + (
+                self.matrix.diagonal()
+                if sparse.issparse(self.matrix)
+                else np.einsum("bnn->bn", self.matrix)
+            )
+        return total
+
+    def take(self, rows: slice) -> "Covariance":
+        dense = isinstance(self.matrix, np.ndarray) and len(self.matrix) > 1
+        return Covariance(
+            self.diagonal[rows],
+            self.loadings
+            if self.loadings is None or len(self.loadings) == 1
+            else self.loadings[rows],
+            self.matrix[rows] if dense else self.matrix,
+        )
+
+    def ignoring(self, nodes: Mask) -> "Covariance":
+        """The same, except that the base forecasts of some nodes count for nothing."""
+        if not nodes.any():
+            return self
+        vast = _IGNORED * self.variances.max(axis=1, keepdims=True)
+        return replace(self, diagonal=self.diagonal + vast * nodes)
+
+
+def node_variances(hierarchy: Hierarchy, residuals: Floats, *, pooled: bool = False) -> Floats:
+    """Mean squared residuals, `pooled` within each level or by node. None is left at zero.
+
+    A node without residuals takes its level's variance, or failing that, one in line with its size.
+    """
+    if np.isnan(squares := np.einsum("bnp,bnp->bn", residuals, residuals)).any():
+        seen = residuals == residuals
+        squares, counts = (np.where(seen, residuals, 0.0) ** 2).sum(axis=2), seen.sum(axis=2)
+    else:
+        counts = np.full(squares.shape, residuals.shape[2])
+    starts = [span.start for span in hierarchy.spans]
+    with np.errstate(invalid="ignore"):
+        variances = squares / counts
+        if hierarchy.timed:
+            levels = np.add.reduceat(squares, starts, axis=1) / np.add.reduceat(
+                counts, starts, axis=1
+            )
+            variances = np.where(pooled | (counts == 0), levels[:, hierarchy.groups], variances)
+    return positive(variances, hierarchy.sizes)
+
+
+def positive(variances: Floats, sizes: Floats) -> Floats:
+    """Put a tiny variance for each zero, and one in line with the node's size for each NaN."""
+    sizes = np.where(sizes > 0, sizes, 1.0)
+    per_size = variances / sizes
+    largest = np.fmax.reduce(per_size, axis=1, keepdims=True)
+    usable = per_size > 1e-26 * largest
+    if usable.all():
+        return variances
+    least = np.where(usable, per_size, np.inf).min(axis=1, keepdims=True)
+    floor = 1e-8 * np.where(largest > 0, least, 1e-100)
+    unknown = np.where(largest > 0, largest, floor)
+    return np.where(usable, variances, sizes * np.where(np.isnan(variances), unknown, floor))
+
+
+def standardised(residuals: Floats, variances: Floats) -> Floats:
+    """Rows of unit length, with zero for a gap, so that their products are correlations."""
+    if not np.isnan(residuals.sum()):
+        return residuals * (1 / np.sqrt(variances * residuals.shape[2]))[:, :, None]
+    seen = residuals == residuals
+    lengths = np.sqrt(variances * np.maximum(seen.sum(axis=2), 1))
+    return np.where(seen, residuals, 0.0) / lengths[:, :, None]
+
+
+def shrinkage(unit: Floats) -> Floats:
+    """Schäfer and Strimmer's (2005) weight on the diagonal, from the smaller Gram matrix."""
+    nodes, periods = unit.shape[1:]
+    gram = unit.mT @ unit if periods < nodes else unit @ unit.mT
+    squares = unit * unit
+    correlations = (gram * gram).sum(axis=(1, 2)) - (squares.sum(axis=2) ** 2).sum(axis=1)
+    fourth = (squares.sum(axis=1) ** 2).sum(axis=1) - np.einsum("bnp,bnp->b", squares, squares)
+    noise = (periods * fourth - correlations) / max(periods - 1, 1)
+    weight = np.clip(noise / np.maximum(correlations, 1e-300), 0, 1)
+    return np.where((periods > 2) & (correlations > 1e-12), weight, 1.0)
+
+
+def shrunk(residuals: Floats, variances: Floats, enough: int | None = None) -> Covariance:
+    """The sample covariance, shrunk toward its diagonal unless there are `enough` periods."""
+    unit = standardised(residuals, variances)
+    weight, thin = shrinkage(unit), None
+    if enough is not None:
+        thin = (residuals == residuals).any(axis=1).sum(axis=1) < enough
+        weight = np.where(thin, weight, 0.0)
+    kept = (1 - weight[:, None]) * variances
+    explained = kept * np.einsum("bnp,bnp->bn", unit, unit)
+    unit *= np.sqrt(kept)[:, :, None]
+    return Covariance(np.maximum(variances - explained, RIDGE * variances), unit, thin=thin)
+
+
+def _identity(hierarchy: Hierarchy, residuals: Floats) -> Covariance:
+    return Covariance(np.ones((1, len(hierarchy))))
+
+
+def _structural(hierarchy: Hierarchy, residuals: Floats) -> Covariance:
+    return Covariance(positive(hierarchy.sizes[None], hierarchy.sizes))
+
+
+def _by_level(hierarchy: Hierarchy, residuals: Floats) -> Covariance:
+    return Covariance(node_variances(hierarchy, residuals, pooled=True))
+
+
+def _by_node(hierarchy: Hierarchy, residuals: Floats) -> Covariance:
+    return Covariance(node_variances(hierarchy, residuals))
+
+
+def _sample(hierarchy: Hierarchy, residuals: Floats) -> Covariance:
+    return shrunk(residuals, node_variances(hierarchy, residuals), hierarchy.uppers)
+
+
+def _shrunk(hierarchy: Hierarchy, residuals: Floats) -> Covariance:
+    return shrunk(residuals, node_variances(hierarchy, residuals))
+
+
+def _autocovariance(hierarchy: Hierarchy, residuals: Floats) -> Covariance:
+    """The sample covariance within each level, and none between levels."""
+    variances = node_variances(hierarchy, residuals)
+    unit = standardised(residuals, variances)
+    cycles = (residuals == residuals).any(axis=1).sum(axis=1)
+    thin = (
+        np.minimum(cycles[:, None], np.bincount(hierarchy.groups)).sum(axis=1) <= hierarchy.uppers
+    )
+    return replace(
+        _within_levels(hierarchy, variances, (unit @ unit.mT) * ~thin[:, None, None]), thin=thin
+    )
+
+
+def _markov(scale: "Estimator", hierarchy: Hierarchy, residuals: Floats) -> Covariance:
+    """First-order autocorrelation within each level, over the variances that `scale` gives."""
+    rho = np.empty(residuals.shape[:2])
+    for span in hierarchy.spans:
+        series = residuals[:, span].mT.reshape(len(residuals), -1)
+        seen = series == series
+        series = np.where(seen, series, 0.0)
+        series = (
+            series - series.sum(axis=1)[:, None] / np.maximum(seen.sum(axis=1), 1)[:, None]
+        ) * seen
+        lagged, squares = (series[:, 1:] * series[:, :-1]).sum(axis=1), (series**2).sum(axis=1)
+        rho[:, span] = (lagged / np.where(squares > 0, squares, 1.0))[:, None]
+    position = np.arange(len(hierarchy))
+    correlation = rho[:, :, None] ** np.abs(position[:, None] - position)
+    variances = np.broadcast_to(scale(hierarchy, residuals).diagonal, rho.shape)
+    return _within_levels(hierarchy, variances, correlation)
+
+
+def _within_levels(hierarchy: Hierarchy, variances: Floats, correlation: Floats) -> Covariance:
+    linked = (hierarchy.groups[:, None] == hierarchy.groups) & ~np.eye(len(hierarchy), dtype=bool)
+    deviations = np.sqrt(variances)
+    matrix = correlation * linked * deviations[:, :, None] * deviations[:, None, :]
+    return Covariance(variances * (1 + RIDGE), matrix=matrix)
+
+
+Estimator = Callable[[Hierarchy, Floats], Covariance]
+
+WITHOUT_RESIDUALS: dict[str, Estimator] = {"ols": _identity, "wls_struct": _structural}
+OVER_TIME: dict[str, Estimator] = {
+    "mint_autocov": _autocovariance,
+    "ar1_struct": partial(_markov, _structural),
+    "ar1_var": partial(_markov, _by_level),
+    "ar1_node": partial(_markov, _by_node),
+}
+ESTIMATORS: dict[str, Estimator] = {
+    **WITHOUT_RESIDUALS,
+    "wls_var": _by_level,
+    "wls_node": _by_node,
+    "mint_cov": _sample,
+    "mint_shrink": _shrunk,
+    **OVER_TIME,
+}

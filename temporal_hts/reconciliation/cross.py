@@ -1,0 +1,215 @@
+"""The projection for a structure crossed with time, without its Kronecker product.
+
+Values are series by temporal nodes by columns. There are temporal constraints on every series, and
+structural ones on every bottom period. Conjugate gradients solve them jointly. The preconditioner
+eliminates the temporal constraints exactly, series by series. What is left is nearly diagonal in
+the singular vectors of the temporal matrix, so it splits into a few structural problems. For
+nested periods and one variance to a series and level it is exact, and one step is enough.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from temporal_hts.arrays import Floats, Mask
+from temporal_hts.errors import InputError
+from temporal_hts.hierarchy.hierarchy import CrossHierarchy
+from temporal_hts.reconciliation.covariance import (
+    ESTIMATORS,
+    WITHOUT_RESIDUALS,
+    Covariance,
+    node_variances,
+    positive,
+    shrunk,
+)
+from temporal_hts.reconciliation.projection import Projection, conjugate_gradients, sparse_solver
+
+BLOCK_SHRINK = "mint_block_shrink"
+
+
+@dataclass(frozen=True, eq=False)
+class CrossCovariance:
+    """W as a matrix for each series, plus whatever links the series.
+
+    Attributes:
+        whole: One W over the flattened table.
+        levels: For each temporal level, loadings of series that hold at each of its nodes.
+    """
+
+    own: Covariance
+    whole: Covariance | None = None
+    levels: tuple[tuple[slice, Floats], ...] = ()
+
+    def times(self, table: Floats) -> Floats:
+        product = self.own.times(table)
+        if self.whole is not None:
+            product += self.whole.times(table.reshape(1, -1, table.shape[2])).reshape(table.shape)
+        for span, loadings in self.levels:
+            part = table[:, span].reshape(len(table), -1)
+            product[:, span] += (loadings @ (loadings.T @ part)).reshape(
+                len(table), -1, table.shape[2]
+            )
+        return product
+
+    @property
+    def thin(self) -> Mask | None:
+        return self.own.thin if self.whole is None else self.whole.thin
+
+    def by_series(self) -> Covariance:
+        """A likeness with no links between series."""
+        diagonal = self.own.diagonal
+        if self.whole is not None:
+            diagonal = diagonal + self.whole.variances.reshape(diagonal.shape)
+        return replace(self.own, diagonal=diagonal)
+
+
+def estimate_cross(hierarchy: CrossHierarchy, method: str, residuals: Floats) -> CrossCovariance:
+    """The estimators of Di Fonzo and Girolimetto (2023)."""
+    structure, time = hierarchy.structure, hierarchy.time
+    shape = hierarchy.shape
+    if method in ("mint_cov", "mint_shrink"):
+        flat = residuals.reshape(1, -1, residuals.shape[2])
+        variances = _floored(hierarchy, node_variances(time, residuals)).reshape(1, -1)
+        whole = shrunk(flat, variances, hierarchy.uppers if method == "mint_cov" else None)
+        return CrossCovariance(Covariance(np.zeros(shape)), whole)
+    if method == BLOCK_SHRINK:
+        diagonal = _floored(hierarchy, node_variances(time, residuals, pooled=True))
+        levels = []
+        for span in time.spans:
+            pooled = residuals[:, span].reshape(1, shape[0], -1)
+            level = shrunk(
+                pooled[:, :, ~np.isnan(pooled).all(axis=(0, 1))], diagonal[None, :, span.start]
+            )
+            assert level.loadings is not None
+            diagonal[:, span] = level.diagonal.T
+            levels.append((span, level.loadings[0]))
+        return CrossCovariance(Covariance(diagonal), levels=tuple(levels))
+    own = ESTIMATORS[method](time, residuals)
+    if method in WITHOUT_RESIDUALS or method == "ar1_struct":
+        scale = ESTIMATORS["ols" if method == "ols" else "wls_struct"](
+            structure, residuals
+        ).diagonal.T
+        matrix = None if own.matrix is None else own.matrix * scale[:, :, None]
+        return CrossCovariance(Covariance(own.diagonal * scale, matrix=matrix))
+    return CrossCovariance(replace(own, diagonal=_floored(hierarchy, own.diagonal)))
+
+
+def _floored(hierarchy: CrossHierarchy, variances: Floats) -> Floats:
+    """A series whose residuals are all zero needs a floor that suits the other series."""
+    sizes = np.outer(hierarchy.structure.sizes, hierarchy.time.sizes).ravel()
+    return positive(variances.reshape(1, -1), sizes).reshape(variances.shape)
+
+
+class CrossProjection:
+    """Reconciles one table of series by temporal nodes, for each of its columns."""
+
+    axes = (0, 1)
+
+    def __init__(self, hierarchy: CrossHierarchy, covariance: CrossCovariance) -> None:
+        self.hierarchy, self.covariance = hierarchy, covariance
+        self._time = Projection(hierarchy.time, covariance.by_series())
+        self._bottom = slice(hierarchy.time.uppers, None)
+
+    def apply(self, table: Floats, tolerance: float = 1e-12) -> Floats:
+        multipliers, converged = conjugate_gradients(
+            lambda m: self._gaps(self.covariance.times(self._pull(m))),
+            self._precondition,
+            self._gaps(table),
+            (0,),
+            tolerance,
+            5_000,
+        )
+        if not converged:
+            raise InputError(
+                "Cross-temporal reconciliation did not converge, as the covariance is nearly "
+                "singular. Use a method that shrinks it, or wls_var"
+            )
+        moved = table - self.covariance.times(self._pull(multipliers))
+        return self.hierarchy.spread(self.hierarchy.bottom(moved))
+
+    def posterior(self, table: Floats) -> Floats:
+        return self.apply(self.covariance.times(table))
+
+    @cached_property
+    def spreads(self) -> Floats:
+        structure, own = self.hierarchy.structure, self._time.spreads
+        below = structure.summing.power(2) @ own[structure.uppers :]
+        return np.where(below > 0, np.minimum(own, below), own)
+
+    def _across(self, table: Floats) -> Floats:
+        """The structural gaps of each bottom period."""
+        bottom = table[:, self._bottom]
+        gaps = self.hierarchy.structure.constraints @ bottom.reshape(len(table), -1)
+        return np.asarray(gaps.reshape(-1, *bottom.shape[1:]))
+
+    def _pull_across(self, multipliers: Floats, table: Floats) -> Floats:
+        """Add the structural constraints' pull to `table`."""
+        flat = multipliers.reshape(len(multipliers), table[0, self._bottom].size)
+        table[:, self._bottom] += (self.hierarchy.structure.transposed @ flat).reshape(
+            len(table), -1, table.shape[2]
+        )
+        return table
+
+    def _unpack(self, packed: Floats) -> tuple[Floats, Floats]:
+        structure, time = self.hierarchy.structure, self.hierarchy.time
+        cut, columns = len(structure) * time.uppers, packed.shape[1]
+        return (
+            packed[:cut].reshape(len(structure), time.uppers, columns),
+            packed[cut:].reshape(structure.uppers, time.bottoms, columns),
+        )
+
+    def _gaps(self, table: Floats) -> Floats:
+        return _pack(self._time.gaps(table), self._across(table))
+
+    def _pull(self, packed: Floats) -> Floats:
+        temporal, structural = self._unpack(packed)
+        return self._pull_across(structural, self._time.pull(temporal))
+
+    def _precondition(self, packed: Floats) -> Floats:
+        time = self._time
+        temporal, structural = self._unpack(packed)
+        temporal = time.solve(temporal)
+        moved = time.covariance.times(time.pull(temporal))
+        left = structural - self._across(moved)
+        structural = np.zeros_like(left)
+        for basis, solve in self._modes:
+            # The last mode is all that the others leave.
+            part = left if basis is None else basis @ left
+            solved = solve(part.reshape(len(part), -1)).reshape(part.shape)
+            structural += solved if basis is None else basis.T @ solved
+            left = left if basis is None else left - basis.T @ part
+        pulled = time.covariance.times(self._pull_across(structural, np.zeros_like(moved)))
+        return _pack(temporal - time.solve(time.gaps(pulled)), structural)
+
+    @cached_property
+    def _modes(self) -> list[tuple[Floats | None, Callable[[Floats], Floats]]]:
+        """Orthonormal patterns over the bottom periods, in groups that share a structural solver."""
+        structure, time = self.hierarchy.structure, self.hierarchy.time
+        _, values, vectors = np.linalg.svd(time.aggregation.toarray(), full_matrices=False)
+        kept = values > 1e-8 * values.max(initial=0)
+        vectors, group = vectors[kept], np.round(8 * np.log(values[kept]) + 0.123)
+        bases: list[Floats | None] = [vectors[group == g] for g in np.unique(group)]
+        patterns = [vectors[group == g].sum(axis=0) for g in np.unique(group)]
+        if len(vectors) < time.bottoms:
+            rest = np.cos(np.arange(time.bottoms) ** 2)
+            bases.append(None)
+            patterns.append(rest - vectors.T @ (vectors @ rest))
+        modes = []
+        for basis, pattern in zip(bases, patterns, strict=True):
+            table = np.zeros((len(structure), len(time), 1))
+            table[:, self._bottom, 0] = pattern = pattern / np.linalg.norm(pattern)
+            variances = self._time.posterior(table)[:, self._bottom, 0] @ pattern
+            floor = 1e-12 * self._time.spreads[:, self._bottom].mean(axis=1)
+            modes.append(
+                (basis, sparse_solver(structure, Covariance(np.maximum(variances, floor)[None])))
+            )
+        return modes
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: part for name, part in vars(self).items() if name != "_modes"}
+
+
+def _pack(temporal: Floats, structural: Floats) -> Floats:
+    return np.concatenate([part.reshape(-1, part.shape[2]) for part in (temporal, structural)])

@@ -1,0 +1,149 @@
+"""The projection onto coherent forecasts: `y - W C' (C W C')^-1 C y`, with `C = [I, -A]`.
+
+This form needs no inverse of W, and its system has only a row for each upper node.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from temporal_hts.arrays import Floats
+from temporal_hts.compute.products import times_each
+from temporal_hts.hierarchy.hierarchy import Hierarchy
+from temporal_hts.reconciliation.covariance import Covariance
+
+_DENSE_CELLS = 500_000  # of C', up to which dense algebra is the quicker
+_CHUNK_CELLS = 2_000_000
+_LEAST_DIAGONAL = 1e-7  # share of the variance; Woodbury's identity loses that many digits
+
+
+class Projection:
+    """Reconciles a stack of nodes-by-columns matrices, each with its own W or all with one."""
+
+    axes: tuple[int, ...] = (1,)  # those that one problem spans
+
+    def __init__(self, hierarchy: Hierarchy, covariance: Covariance) -> None:
+        self.hierarchy, self.covariance = hierarchy, covariance
+
+    def apply(self, stack: Floats) -> Floats:
+        """The coherent values nearest to `stack`. Upper nodes are rebuilt, so that sums are exact."""
+        hierarchy = self.hierarchy
+        if hierarchy.uppers == 0:
+            return stack
+        moved = stack - self.covariance.times(self.pull(self.solve(self.gaps(stack))))
+        return hierarchy.spread(moved[:, hierarchy.uppers :])
+
+    def posterior(self, stack: Floats) -> Floats:
+        """The covariance of reconciled errors, times `stack`."""
+        return self.apply(self.covariance.times(stack))
+
+    @cached_property
+    def spreads(self) -> Floats:
+        """Roughly the diagonal of that covariance."""
+        variances, hierarchy = self.covariance.variances, self.hierarchy
+        below = times_each(hierarchy.summing.power(2), variances[:, hierarchy.uppers :, None])[
+            :, :, 0
+        ]
+        return np.where(below > 0, np.minimum(variances, below), variances)
+
+    def gaps(self, stack: Floats) -> Floats:
+        return times_each(self.hierarchy.constraints, stack)
+
+    def pull(self, multipliers: Floats) -> Floats:
+        return times_each(self.hierarchy.transposed, multipliers)
+
+    def solve(self, gaps: Floats) -> Floats:
+        """`(C W C')^-1 gaps`."""
+        if isinstance(self._inverse, np.ndarray):
+            return np.asarray(self._inverse @ gaps)
+        solvers = self._inverse * (len(gaps) // len(self._inverse))
+        return np.stack([solve(gap) for solve, gap in zip(solvers, gaps, strict=True)])
+
+    @cached_property
+    def _inverse(self) -> Floats | list[Callable[[Floats], Floats]]:
+        hierarchy, covariance = self.hierarchy, self.covariance
+        count, cells = len(covariance.diagonal), len(hierarchy) * hierarchy.uppers
+        if cells > _DENSE_CELLS and not isinstance(covariance.matrix, np.ndarray):
+            return [
+                sparse_solver(hierarchy, covariance.take(slice(i, i + 1))) for i in range(count)
+            ]
+        columns = hierarchy.transposed.toarray()[None]
+        inverse = np.empty((count, hierarchy.uppers, hierarchy.uppers))
+        step = max(1, _CHUNK_CELLS // max(cells, 1))
+        for start in range(0, count, step):
+            rows = slice(start, start + step)
+            inverse[rows] = _inverted(self.gaps(covariance.take(rows).times(columns)))
+        return inverse
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: part for name, part in vars(self).items() if name != "_inverse"}
+
+
+def sparse_solver(hierarchy: Hierarchy, covariance: Covariance) -> Callable[[Floats], Floats]:
+    """Factor one `C W C'`: its sparse part by LU, and its low-rank part by Woodbury's identity."""
+    from scipy.sparse.linalg import splu
+
+    constraints, diagonal = hierarchy.constraints, covariance.diagonal[0]
+    loadings = None if covariance.loadings is None else constraints @ covariance.loadings[0]
+    woodbury = loadings is not None and loadings.shape[1] < hierarchy.uppers
+    if woodbury:
+        diagonal = np.maximum(diagonal, _LEAST_DIAGONAL * covariance.variances[0])
+    own = sparse.diags_array(diagonal, format="csr")
+    gram = constraints @ (own if covariance.matrix is None else own + covariance.matrix)
+    gram = gram @ hierarchy.transposed
+    if loadings is not None and not woodbury:
+        return _inverted((gram.toarray() + loadings @ loadings.T)[None])[0].dot
+    factor = splu(
+        gram.tocsc(),
+        permc_spec="MMD_AT_PLUS_A",
+        diag_pivot_thresh=0.0,
+        options={"SymmetricMode": True},
+    )
+    if loadings is None:
+        return factor.solve  # type: ignore[no-any-return]
+    solved = factor.solve(loadings)
+    core = np.linalg.inv(np.eye(loadings.shape[1]) + loadings.T @ solved)
+    return lambda gaps: factor.solve(gaps) - solved @ (core @ (solved.T @ gaps))
+
+
+def _inverted(grams: Floats) -> Floats:
+    """Invert after scaling to a unit diagonal, since variances may differ by many powers of ten."""
+    scale = 1 / np.sqrt(np.einsum("bii->bi", grams))
+    scale = scale[:, :, None] * scale[:, None, :]
+    return np.asarray(np.linalg.inv(grams * scale + 1e-15 * np.eye(grams.shape[1])) * scale)
+
+
+def conjugate_gradients(
+    times: Callable[[Floats], Floats],
+    precondition: Callable[[Floats], Floats],
+    target: Floats,
+    axes: tuple[int, ...],
+    tolerance: float,
+    most: int,
+) -> tuple[Floats, bool]:
+    """Solve many positive definite systems at once, each spanning `axes`, and say if all converged."""
+
+    def dot(a: Floats, b: Floats) -> Floats:
+        return np.asarray((a * b).sum(axis=axes, keepdims=True))
+
+    solution, residual = np.zeros_like(target), target.copy()
+    direction = precondition(residual)
+    size = dot(residual, direction)
+    goal = tolerance**2 * size
+    for _ in range(most):
+        if not (going := size > goal).any():
+            break
+        image = times(direction)
+        curvature = dot(direction, image)
+        step = np.divide(size, curvature, out=np.zeros_like(size), where=going & (curvature > 0))
+        solution += step * direction
+        residual -= step * image
+        preconditioned = precondition(residual)
+        size, before = dot(residual, preconditioned), size
+        direction = (
+            preconditioned
+            + np.divide(size, before, out=np.zeros_like(size), where=going) * direction
+        )
+    return solution, bool((size <= goal).all())
