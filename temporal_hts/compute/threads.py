@@ -3,17 +3,18 @@
 A plain thread pool is used because numba's own parallel layer is not safe across `fork`.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numba
 
 from temporal_hts.errors import check_count
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Work is counted in cells (one period of one series). Under the least, a thread costs more than
@@ -23,6 +24,7 @@ _MOST_CELLS = 200_000
 _LEAST_ROWS = 32
 
 _limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+_progress: ContextVar[Callable[..., Iterable[Any]] | None] = ContextVar("progress", default=None)
 
 
 @contextmanager
@@ -35,20 +37,36 @@ def threads(count: int) -> Iterator[None]:
         _limit.reset(token)
 
 
-def over_blocks(work: Callable[[slice], Result], rows: int, cells: int) -> list[Result]:
-    """Call `work` on consecutive slices of `rows` rows, and return its results in order.
+def blocks(rows: int, cells: int, *, interleaved: bool = False) -> list[slice]:
+    """Slices that share out `rows` rows. Interleaving evens out work that varies along them."""
+    workers = max(1, min(_cores(), cells // _LEAST_CELLS, rows // 8))
+    rounds = max(1, min(cells // _MOST_CELLS, rows // _LEAST_ROWS) // workers)
+    count = workers * rounds
+    if interleaved:
+        return [slice(i, None, count) for i in range(count)]
+    return [slice(a, b) for a, b in pairwise(rows * i // count for i in range(count + 1))]
+
+
+def each(work: Callable[[Item], Result], items: Sequence[Item], label: str = "") -> list[Result]:
+    """Call `work` on every item, and return its results in order. A `label` shows progress.
 
     Work that is already on one of the pool's threads does not start more.
     """
-    cores = _limit.get() or numba.config.NUMBA_NUM_THREADS
-    workers = max(1, min(cores, cells // _LEAST_CELLS, rows // 8))
-    rounds = max(1, min(cells // _MOST_CELLS, rows // _LEAST_ROWS) // workers)
-    count = workers * rounds
-    blocks = [slice(a, b) for a, b in pairwise(rows * i // count for i in range(count + 1))]
-    if workers == 1:
-        return [work(block) for block in blocks]
-    pool = ThreadPoolExecutor(workers, initializer=_limit.set, initargs=(1,))
+    show = _progress.get() if label and len(items) > 1 else None
+    workers = min(_cores(), len(items))
+    pool = None if workers <= 1 else ThreadPoolExecutor(workers, initializer=_limit.set, initargs=(1,))
     try:
-        return list(pool.map(work, blocks))
+        results = map(work, items) if pool is None else pool.map(work, items)
+        return list(results if show is None else show(results, desc=label, total=len(items)))
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        if pool is not None:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+
+def show_progress(bar: Callable[..., Iterable[Any]] | None) -> None:
+    """Have long work in this thread pass its results through `bar`, which is called like tqdm."""
+    _progress.set(bar)
+
+
+def _cores() -> int:
+    return int(_limit.get() or numba.config.NUMBA_NUM_THREADS)

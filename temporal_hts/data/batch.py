@@ -1,20 +1,24 @@
 """What a model sees of its input: numbers, and the little it needs to know about them."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from temporal_hts.arrays import Array, Floats, Ints
+from temporal_hts.arrays import Array, Floats, Ints, Mask
 from temporal_hts.data.buckets import first_observed
+from temporal_hts.data.clock import Clock
+from temporal_hts.data.frequency import Frequency
 from temporal_hts.data.grid import Grid
 from temporal_hts.data.keys import series_name
 from temporal_hts.data.numbers import LARGEST
 from temporal_hts.data.panel import Panel, as_panel
 from temporal_hts.errors import InputError, check_cells
+
+Regressors = dict[Hashable, Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +29,18 @@ class Batch:
         values: Series by periods. NaN is a missing value, or a time before the series began.
             Every series has at least one value.
         season_length: Periods in a seasonal cycle, or 1.
-        keys: A row that names each series.
+        keys: A row that names each series of the caller's input.
+        ids: Each series' row in `keys`.
+        regressors: Arrays shaped like `values`, by name.
+        factor: How many of the caller's periods each period here stands for.
     """
 
     values: Floats
     season_length: int
     keys: pd.DataFrame
+    ids: Ints
+    regressors: Regressors = field(default_factory=dict)
+    factor: float = 1
 
     @cached_property
     def first(self) -> Ints:
@@ -50,15 +60,27 @@ class Batch:
     def highest(self) -> Floats:
         return np.asarray(np.fmax.reduce(self.values, axis=1))
 
+    @cached_property
+    def whole(self) -> Mask:
+        """Whether each series holds counts: whole numbers, none of them negative."""
+        return ~(np.floor(self.values) < self.values).any(axis=1) & (self.lowest >= 0)
+
     def take(self, rows: Array | slice) -> "Batch":
         """Some of the series."""
-        values = self.values[rows]
-        if len(values) == len(self) and (isinstance(rows, slice) or (np.diff(rows) > 0).all()):
+        ids = self.ids[rows]
+        if len(ids) == len(self) and (ids == self.ids).all():
             return self
-        return replace(self, values=values, keys=self.keys.iloc[rows])
+        regressors = {name: x[rows] for name, x in self.regressors.items()}
+        values = np.ascontiguousarray(self.values[rows])
+        return Batch(values, self.season_length, self.keys, ids, regressors, self.factor)
+
+    def holding(self, values: Floats, season_length: int | None = None) -> "Batch":
+        """The same series with other values, and no regressors."""
+        season = season_length or self.season_length
+        return Batch(np.ascontiguousarray(values), season, self.keys, self.ids, {}, self.factor)
 
     def name(self, row: int) -> str:
-        return series_name(self.keys, row)
+        return series_name(self.keys, int(self.ids[row]))
 
     def __len__(self) -> int:
         return len(self.values)
@@ -84,11 +106,15 @@ class Layout:
             return self.future(array)
         return [row[self.length - n :] for row, n in zip(array, self.lengths, strict=True)]
 
-    def ahead(self, horizon: int) -> pd.Index:
-        """Labels of the next periods. Those of an array count its steps from 1."""
+    def labels(self, positions: Ints) -> pd.Index:
+        """Labels of periods. Those of an array count from 1 at the first step ahead."""
         if self.panel is None:
-            return pd.RangeIndex(1, horizon + 1)
-        return self.panel.grid.labels(self.length + np.arange(horizon))
+            return pd.Index(positions - self.length + 1)
+        return self.panel.grid.labels(positions)
+
+    @cached_property
+    def clock(self) -> Clock:
+        return Clock(Grid(Frequency("step"), 0, self.length) if self.panel is None else self.panel.grid)
 
 
 def is_table(y: Any) -> bool:
@@ -103,22 +129,22 @@ def as_batch(y: Any) -> tuple[Batch, Layout]:
     if is_table(y):
         panel = as_panel(y)
         layout = Layout(panel.keys, panel.grid.length, panel.keys.shape[1] == 0, panel=panel)
-        return Batch(panel.values, panel.season_length, panel.keys), layout
+        return Batch(panel.values, panel.season_length, panel.keys, np.arange(len(panel)), panel.regressors), layout
     lengths, single = None, False
     if isinstance(y, list | tuple) and len(y) and np.ndim(y[0]) > 0:
-        rows = [_floats(row, f"series {i}", 1) for i, row in enumerate(y)]
+        rows = [as_floats(row, f"series {i}", 1) for i, row in enumerate(y)]
         lengths = np.array([len(row) for row in rows])
         check_cells("The batch", len(rows), int(lengths.max()))
         values = np.full((len(rows), lengths.max()), np.nan)
         values[np.arange(lengths.max(), 0, -1) <= lengths[:, None]] = np.concatenate(rows)
     else:
-        values = _floats(y, "y", 2)
+        values = as_floats(y, "y", 2)
         single = values.ndim == 1
         values = np.array(values, order="C", ndmin=2)
     if len(values) == 0:
         raise InputError("y is empty: it has no series")
     keys = pd.DataFrame({} if single else {"series": np.arange(len(values))}, range(len(values)))
-    batch = Batch(values, 1, keys)
+    batch = Batch(values, 1, keys, np.arange(len(values)))
     if (empty := batch.first == values.shape[1]).any():
         raise InputError(f"{batch.name(int(empty.argmax()))} is empty: it has no values")
     if (huge := np.maximum(batch.highest, -batch.lowest) > LARGEST).any():
@@ -126,7 +152,7 @@ def as_batch(y: Any) -> tuple[Batch, Layout]:
     return batch, Layout(keys, values.shape[1], single, lengths)
 
 
-def _floats(y: Any, name: str, most_axes: int) -> Floats:
+def as_floats(y: Any, name: str, most_axes: int) -> Floats:
     try:
         if isinstance(y, pd.Series):
             y = y.to_numpy(na_value=np.nan) if y.hasnans else y.to_numpy()
@@ -139,3 +165,8 @@ def _floats(y: Any, name: str, most_axes: int) -> Floats:
     if not 1 <= values.ndim <= most_axes:
         raise InputError(f"{name} must be a series or a batch of them, not of shape {values.shape}")
     return values
+
+
+def in_even_time(batch: Batch, clock: Clock) -> Batch:
+    regressors = {name: clock.even(x, flow=False) for name, x in batch.regressors.items()}
+    return Batch(clock.even(batch.values), batch.season_length, batch.keys, batch.ids, regressors)

@@ -6,7 +6,7 @@ import numpy as np
 
 from temporal_hts.arrays import Floats, Ints
 from temporal_hts.compute.jit import kernel
-from temporal_hts.compute.threads import over_blocks
+from temporal_hts.compute.threads import blocks, each
 
 HOWS = ("sum", "mean", "first", "last")
 
@@ -18,7 +18,7 @@ def gather(y: Floats, starts: Ints, stops: Ints, how: str = "sum") -> Floats:
     y, starts, stops = (np.require(array, requirements="CW") for array in (y, starts, stops))
     sums = np.empty((len(y), len(starts)))
     # Adding is so cheap that threads pay only on far more cells than a fit needs.
-    over_blocks(lambda rows: _sums(y[rows], starts, stops, sums[rows]), len(y), y.size // 100)
+    each(lambda rows: _sums(y[rows], starts, stops, sums[rows]), blocks(len(y), y.size // 100))
     if how == "mean":
         sums /= stops - starts
     return sums
@@ -31,7 +31,10 @@ def gather_completed(y: Floats, estimates: Floats, edges: Ints, how: str) -> tup
     how many buckets of each series were completed.
     """
     starts, stops = edges[:-1], edges[1:]
+    buckets = gather(y, starts, stops, how)
     missing = np.isnan(y)
+    if not (missing[:, 1:] > missing[:, :-1]).any():  # none but those before a launch
+        return buckets, np.zeros(len(y), np.int64)
     buckets = gather(np.where(missing, estimates, y), starts, stops, how)
     share = gather(missing.astype(np.float64), starts, stops, "mean")
     buckets[share > 0.5] = np.nan

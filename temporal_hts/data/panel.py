@@ -93,7 +93,7 @@ class Panel:
         explaining = {name: read_numbers(frame[name], spelling) for name in regressors}
         records = Records(frame, times, amounts, series, self.keys, explaining, others)
         self.attributes = _latest(frame[others], series, times)
-        self.spelling = spelling
+        self.spelling, self.time = spelling, table.time
 
         if grid is None or (target is not grid and how == "sum" and records.look_like_log(grid)):
             if how != "sum":

@@ -31,6 +31,14 @@ def straight_line(
     return mean, intercept, slope
 
 
+def autocorrelations(y: Floats, lags: int) -> Floats:
+    """Series by lags from 1. A pair with a missing value counts for nothing."""
+    centred = np.nan_to_num(y - np.nanmean(y, axis=1, keepdims=True))
+    centred /= np.maximum(np.abs(centred).max(axis=1, keepdims=True), 1e-300)
+    sums = np.stack([np.vecdot(centred[:, k:], centred[:, : y.shape[1] - k]) for k in range(lags + 1)], axis=1)
+    return np.asarray(sums[:, 1:] / np.maximum(sums[:, :1], 1))
+
+
 @helper
 def _moving_average(y: Floats, period: int, sums: Floats, counts: Floats, trend: Floats) -> None:
     """A centred mean over one season, carried to both ends along its own slope."""

@@ -63,10 +63,10 @@ class Reconciled:
         elif method in SINGLE_LEVEL:
             upper = np.ones(self._missing.shape, bool)
             hierarchy.bottom(upper)[:] = False
-            self._projection = _projection(hierarchy, _estimate(hierarchy, "ols", None), upper)
+            self._projection = _projection(hierarchy, estimate(hierarchy, "ols", None), upper)
             self._split = _Single(hierarchy, method, base, history, splitting or Splitting())
         else:
-            covariance = _estimate(hierarchy, method, residuals)
+            covariance = estimate(hierarchy, method, residuals)
             self._projection = _projection(hierarchy, covariance, self._missing)
         self.thin = self._projection.covariance.thin
         self.mean = self._projection.apply(base) if self._split is None else self._split.mean
@@ -127,7 +127,7 @@ class _Single:
         return time.spread(values.reshape(values.shape[1], time.bottoms, -1))
 
 
-def _estimate(
+def estimate(
     hierarchy: Hierarchy, method: str, residuals: Floats | None
 ) -> Covariance | CrossCovariance:
     check_choice("method", method, METHODS)

@@ -381,7 +381,7 @@ def run_filter(
 def project(
     rows: Ints, theta: Floats, period: Ints, multiplicative: Mask, weight: Floats, parts: Floats
 ) -> None:
-    """Add the weighted level, trend and season of each forecast to `parts[:, rows[i]]`."""
+    """Add each forecast's weighted level, trend, season and square to `parts[:, rows[i]]`."""
     for i in range(len(rows)):
         level, trend, phi = theta[i, LEVEL], theta[i, TREND], theta[i, PHI]
         base = level
@@ -392,3 +392,29 @@ def project(
             parts[0, rows[i], ahead] += weight[i] * level
             parts[1, rows[i], ahead] += weight[i] * (base - level)
             parts[2, rows[i], ahead] += weight[i] * (mean - base)
+            parts[3, rows[i], ahead] += weight[i] * mean * mean
+
+
+@kernel
+def propagate(smoothing: Floats, period: Ints, shocks: Floats, errors: Floats) -> None:
+    """The errors of an additive model's next steps, for each column of unit `shocks`.
+
+    `shocks` is steps by columns, for each series or once for all.
+    """
+    columns = errors.shape[2]
+    states = np.empty((2 + errors.shape[1], columns))  # level, trend, then the seasons
+    for i in range(len(errors)):
+        parameters = smoothing[i, ALPHA], smoothing[i, BETA], smoothing[i, GAMMA], smoothing[i, PHI]
+        own = shocks[i % len(shocks)]
+        for s in range(2 + min(period[i], errors.shape[1])):
+            for k in range(columns):
+                states[s, k] = 0.0
+        for t in range(errors.shape[1]):
+            level, trend, season = states[0], states[1], states[2 + t % period[i]]
+            for k in range(columns):
+                shock = own[t, k]
+                base, mean = _expect(level[k], trend[k], season[k], parameters[PHI], False)
+                errors[i, t, k] = mean + shock
+                level[k], trend[k], season[k] = _update(
+                    base, trend[k], season[k], (shock, shock), parameters
+                )

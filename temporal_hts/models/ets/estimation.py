@@ -1,0 +1,155 @@
+"""Estimate each allowed form for a batch, and weigh the forms by AICc."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from temporal_hts.arrays import Floats, Ints, Mask
+from temporal_hts.data.batch import Batch
+from temporal_hts.models.decomposition import seasonal_indices, straight_line
+from temporal_hts.models.ets.forms import SIMPLE, Form, problem
+from temporal_hts.models.ets.kernels import (
+    ALPHA,
+    BETA,
+    GAMMA,
+    LEVEL,
+    PERFECT,
+    PHI,
+    SEASON,
+    TREND,
+    minimise,
+    workspace,
+)
+from temporal_hts.notes import Note, noted
+
+_STARTS = {ALPHA: 0.3, BETA: 0.1, GAMMA: 0.05, PHI: 0.95}
+_FIRST_POINTS = 10
+_LEAST_WEIGHT = 0.01  # beside the best form's, under which a form is left out of an average
+
+
+class Members(NamedTuple):
+    """The forms in use: one or more for each series, whose weights add up to one."""
+
+    rows: Ints
+    forms: Ints
+    weight: Floats
+    theta: Floats
+    loss: Floats
+    aicc: Floats
+
+
+class Menu(NamedTuple):
+    """The forms asked for and their stand-ins, with a column of facts about each."""
+
+    forms: tuple[Form, ...]
+    tier: Ints  # 0 if asked for, and higher for each step down
+    parameters: Ints
+    relative: Mask
+    multiplicative: Mask
+    seasonal: Mask
+    trended: Mask
+
+
+@cache
+def menu(asked: tuple[Form, ...], period: int, held: frozenset[int]) -> Menu:
+    additive = [form.additive() for form in asked]
+    plain = [form._replace(season="N") for form in (*asked, *additive)]
+    tiers: dict[Form, int] = {}
+    for tier, forms in enumerate((asked, additive, plain[: len(asked)], plain, [SIMPLE])):
+        tiers |= {form: tier for form in forms if form not in tiers and (period > 1 or form.season == "N")}
+    error, trend, season = np.array(list(tiers)).T
+    parameters = np.array([len(form.slots(period, held)) for form in tiers])
+    return Menu(tuple(tiers), np.array(list(tiers.values())), parameters, error == "M", season == "M", season != "N", trend != "N")
+
+
+def allowed_forms(batch: Batch, forms: Menu, asked: Sequence[Form], held: frozenset[int]) -> tuple[Mask, list[Note]]:
+    """Forms by series: those of the first tier that the series can carry."""
+    n, period = batch.observed, batch.season_length
+    choice = len(asked) > 1
+    constant = (batch.lowest == batch.highest) & (choice or forms.parameters[0] > 0)
+    long_enough = n >= forms.parameters[:, None] + (3 if choice else 1)  # AICc needs two more
+    long_enough &= ~forms.seasonal[:, None] | (n >= 1.5 * period) | (SEASON in held)
+    able = long_enough & ~constant & (~(forms.relative | forms.multiplicative)[:, None] | (batch.lowest > 0))
+    short = ~able.any(axis=0)
+    able[forms.forms.index(SIMPLE)] |= short
+    tier = np.where(able, forms.tier[:, None], 9).min(axis=0)
+    able &= forms.tier[:, None] == tier
+    notes = noted("fallback", f"constant, so {SIMPLE.name} is used", constant & (n > 1))
+    notes += noted("fallback", f"too short, so {SIMPLE.name} is used", short & ~(constant & (n > 1)))
+    if (rest := ~short & (tier > 0)).any():
+        notes += noted("fallback", "not all positive, so the additive form is used", rest & (tier == 1))
+    if any(form.season != "N" for form in asked):
+        dropped = ~short & ~able[forms.seasonal].any(axis=0) & ((period > 1) | (tier > 0))
+        reason = "too short for a season" if period > 1 else "there is no season"
+        notes += noted("fallback", f"{reason}, so ETS has none", dropped)
+    else:
+        notes += noted("fallback", f"too short, so {SIMPLE.name} is used", ~short & (tier > 1))
+    return able, notes
+
+
+def estimate(
+    y: Floats, batch: Batch, forms: Menu, able: Mask, held: Mapping[int, Any], scale: Floats, *, average: bool
+) -> Members:
+    """Fit the scaled series `y` with each form that they are `able` to carry."""
+    period, first = batch.season_length, batch.first
+    slots = frozenset(held)
+    by_length = np.argsort(first, kind="stable")
+    width = SEASON + (period if able[forms.seasonal].any() else 1)
+    theta, loss = np.zeros((*able.shape, width)), np.full(able.shape, np.inf)
+    starts: dict[tuple[str, bool], Floats] = {}
+    spaces = {}
+    for i in np.flatnonzero(able.any(axis=1)).tolist():
+        form = forms.forms[i]
+        task = problem(form, period, slots)
+        if (form.season, False) not in starts:
+            starts[form.season, False], starts[form.season, True] = _starts(y, first, form.season, task.period, held, scale)
+        rows = by_length[able[i, by_length]]
+        own, losses = starts[form.season, form.trend != "N"][rows], np.empty(len(rows))
+        if form.trend != "Ad":
+            own[:, PHI] = 1.0
+        if (size := (task.period, len(task.free))) not in spaces:
+            spaces[size] = workspace(y.shape[1], *size)
+        minimise(y, first, rows, own, losses, task, spaces[size])
+        theta[i, rows, : own.shape[1]], loss[i, rows] = own, losses
+    loss = np.maximum(loss, PERFECT)
+    n, k = batch.observed, forms.parameters[:, None] + 1
+    aicc = n * np.log(loss) + 2 * k + 2 * k * (k + 1) / np.maximum(n - k - 1, 0.5)
+    aicc = np.where(able, np.fmin(aicc, 1e300), np.inf)
+    if average:
+        weight = np.exp(0.5 * (aicc.min(axis=0) - aicc))
+        weight[weight < _LEAST_WEIGHT] = 0.0
+        rows, chosen = np.nonzero(weight.T)
+        weight = weight[chosen, rows]
+        weight /= np.bincount(rows, weight)[rows]
+    else:
+        rows, chosen, weight = np.arange(len(y)), aicc.argmin(axis=0), np.ones(len(y))
+    best = theta[chosen, rows]
+    if BETA not in held:
+        best[:, BETA] *= best[:, ALPHA]
+    if GAMMA not in held:
+        best[:, GAMMA] *= 1 - best[:, ALPHA]
+    return Members(np.ascontiguousarray(rows), chosen, weight, best, loss[chosen, rows], aicc[chosen, rows])
+
+
+def _starts(
+    y: Floats, first: Ints, season: str, period: int, held: Mapping[int, Any], scale: Floats
+) -> tuple[Floats, Floats]:
+    """Starting values without a trend and with one, from a decomposition of the first points."""
+    ratio = season == "M"
+    theta = np.zeros((len(y), SEASON + period))
+    theta[:, :LEVEL] = [held.get(slot, start) for slot, start in _STARTS.items()]
+    if season == "N":
+        theta[:, GAMMA] = 0.0
+    elif SEASON in held:
+        theta[:, SEASON:] = np.asarray(held[SEASON]) / (1 if ratio else scale[:, None])
+    else:
+        theta[:, SEASON:] = seasonal_indices(y, first, period, multiplicative=ratio)
+    indices = np.ascontiguousarray(theta[:, SEASON:])
+    mean, intercept, slope = straight_line(y, first, indices, _FIRST_POINTS, multiplicative=ratio)
+    flat = theta.copy()
+    flat[:, BETA], flat[:, LEVEL] = 0.0, held[LEVEL] / scale if LEVEL in held else mean
+    theta[:, LEVEL] = flat[:, LEVEL] if LEVEL in held else intercept
+    theta[:, TREND] = held[TREND] / scale if TREND in held else slope
+    return flat, theta

@@ -1,0 +1,69 @@
+"""The benchmarks that every other method has to beat."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from temporal_hts.arrays import Floats
+from temporal_hts.data.batch import Batch
+from temporal_hts.models.contract import SEASON, Ahead, Fit, Outlook, level_only
+from temporal_hts.models.innovations import innovations, root_mean_square
+from temporal_hts.models.model import Model
+from temporal_hts.models.routing import route
+from temporal_hts.notes import Note
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Naive(Model):
+    """The last value."""
+
+    def estimate(self, batch: Batch) -> Fit:
+        return _NaiveFit(batch, 1)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class SeasonalNaive(Model):
+    """The last value of the same season."""
+
+    def estimate(self, batch: Batch) -> Fit:
+        period = batch.season_length
+        able = (batch.values.shape[1] - batch.first >= period) & (period > 1)
+        reason = "too short for a season" if period > 1 else "there is no season"
+        return route(batch, (able, lambda b: _NaiveFit(b, period)), (~able, lambda b: naive_instead(b, reason)))
+
+
+def naive_instead(batch: Batch, reason: str) -> Fit:
+    fit = _NaiveFit(batch, 1)
+    fit.notes = [Note("fallback", f"{reason}, so Naive is used", np.arange(len(batch)))]
+    return fit
+
+
+class _NaiveFit(Fit):
+    def __init__(self, batch: Batch, period: int) -> None:
+        self.values, self.period = batch.values, period
+        length = self.values.shape[1]
+        latest = _carried(self.values, period)
+        self.fitted = np.full_like(latest, np.nan)
+        self.fitted[:, period:] = latest[:, : length - period]
+        self.last = latest[:, length - period :]
+        if np.isnan(self.last).any():  # a season that was never observed
+            self.last = np.where(np.isnan(self.last), _carried(self.values, 1)[:, -1:], self.last)
+
+    def outlook(self, ahead: Ahead) -> Outlook:
+        mean = self.last[:, np.arange(ahead.horizon) % self.period]
+        spread = root_mean_square(self.values - self.fitted, self.values)[:, None]
+        errors = innovations(spread, np.zeros(ahead.horizon), gamma=1.0, period=self.period)
+        level = np.broadcast_to(self.last.mean(axis=1, keepdims=True), mean.shape)
+        return Outlook(level_only(level), errors).moved_to(mean, SEASON)
+
+    def summary(self) -> pd.DataFrame:
+        return self.table(model="Naive" if self.period == 1 else "SeasonalNaive")
+
+
+def _carried(y: Floats, period: int) -> Floats:
+    """Each missing value replaced by the last one of its season."""
+    source = np.where(y == y, np.arange(y.shape[1]), -1)
+    for season in range(period):
+        np.maximum.accumulate(source[:, season::period], axis=1, out=source[:, season::period])
+    return np.where(source < 0, np.nan, np.take_along_axis(y, source, axis=1))

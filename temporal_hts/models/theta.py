@@ -1,0 +1,93 @@
+"""The Theta method (Assimakopoulos and Nikolopoulos, 2000), as Hyndman and Billah (2003) wrote it.
+
+It is simple exponential smoothing of the seasonally adjusted series, plus a drift of half the slope
+of a straight line through it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from temporal_hts.arrays import Floats, Mask
+from temporal_hts.data.batch import Batch
+from temporal_hts.errors import check_between
+from temporal_hts.models.contract import LEVEL, SEASON, TREND, Ahead, Fit, Outlook
+from temporal_hts.models.decomposition import autocorrelations, seasonal_indices, straight_line
+from temporal_hts.models.ets.kernels import ALPHA
+from temporal_hts.models.ets.model import ETS, ETSFit
+from temporal_hts.models.innovations import with_doubt
+from temporal_hts.models.model import Model
+
+_SMOOTHING = ETS(form="ANN")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Theta(Model):
+    """The Theta method.
+
+    Attributes:
+        theta: The drift is `1 - 1 / theta` of the long-run slope.
+    """
+
+    theta: float = 2.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_between("theta", self.theta, 1, np.inf)
+
+    def estimate(self, batch: Batch) -> Fit:
+        return _ThetaFit(batch, 1 - 1 / self.theta)
+
+
+def has_season(batch: Batch) -> Mask:
+    """Whether the autocorrelation at the seasonal lag is significant at 90%."""
+    period, n = batch.season_length, batch.observed
+    if period == 1 or (n < 2 * period).all():
+        return np.zeros(len(batch), bool)
+    r = autocorrelations(batch.values, period)
+    limit = 1.645 * np.sqrt((1 + 2 * (r[:, :-1] ** 2).sum(axis=1)) / n)
+    return np.asarray((np.abs(r[:, -1]) > limit) & (n >= 2 * period))
+
+
+class _ThetaFit(Fit):
+    def __init__(self, batch: Batch, share: float) -> None:
+        y, first = batch.values, batch.first
+        self.values, self.seasonal = y, has_season(batch)
+        period = batch.season_length if self.seasonal.any() else 1
+        # Seasons by position in the batch: ratios for positive series, and gaps for the others.
+        self.ratios, self.gaps = np.ones((len(y), period)), np.zeros((len(y), period))
+        for ratio, indices in ((True, self.ratios), (False, self.gaps)):
+            if (rows := self.seasonal & ((batch.lowest > 0) == ratio)).any():
+                own = seasonal_indices(y[rows], first[rows], period, multiplicative=ratio)
+                indices[rows] = np.take_along_axis(own, (np.arange(period) - first[rows, None]) % period, axis=1)
+        ratios, gaps = self._seasons(0, y.shape[1])
+        adjusted = batch.holding((y - gaps) / ratios, 1)
+        self.smoothing = ETSFit(_SMOOTHING, adjusted)
+        self.notes = self.smoothing.notes
+        self.alpha = self.smoothing.members.theta[:, ALPHA, None]
+        slope = straight_line(adjusted.values, first, np.zeros((len(y), 1)), y.shape[1], multiplicative=False)[2]
+        self.drift = share * slope[:, None] * (batch.observed > 2)[:, None]
+        # The smoothed level lags a steady drift by this many periods.
+        age = np.maximum(np.arange(y.shape[1] + 1) - first[:, None], 0)
+        lag = -np.expm1(np.log1p(-self.alpha) * age) / self.alpha
+        self.fitted = (self.smoothing.fitted + self.drift * lag[:, :-1]) * ratios + gaps
+        self.lag = lag[:, -1:].copy()
+
+    def _seasons(self, start: int, stop: int) -> tuple[Floats, Floats]:
+        if self.ratios.shape[1] == 1:
+            return self.ratios, self.gaps
+        season = np.arange(start, stop) % self.ratios.shape[1]
+        return self.ratios[:, season], self.gaps[:, season]
+
+    def outlook(self, ahead: Ahead) -> Outlook:
+        length, smooth = self.values.shape[1], self.smoothing.outlook(ahead)
+        ratios, gaps = self._seasons(length, length + ahead.horizon)
+        parts = smooth.parts
+        parts[TREND] = self.drift * (np.arange(ahead.horizon) + self.lag)
+        parts[SEASON] = (parts[LEVEL] + parts[TREND]) * (ratios - 1) + gaps
+        # The drift might as well be none, or the whole slope.
+        return Outlook(parts, with_doubt(smooth.scaled(ratios).errors, np.abs(parts[TREND]) * ratios))
+
+    def summary(self) -> pd.DataFrame:
+        return self.table(model="Theta", alpha=self.alpha[:, 0], drift=self.drift[:, 0], seasonal=self.seasonal)
