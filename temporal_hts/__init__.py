@@ -1,12 +1,29 @@
-from temporal_hts.errors import *
+"""Forecasting with temporal hierarchies: `import temporal_hts as th`."""
+
+from temporal_hts.compute.threads import threads
+from temporal_hts.data.aggregation import aggregate
+from temporal_hts.data.calendars import fiscal_calendar
+from temporal_hts.data.files import read
+from temporal_hts.data.origins import rolling_origins
+from temporal_hts.data.output import write
+from temporal_hts.data.panel import Panel
+from temporal_hts.errors import DataWarning, FallbackWarning, InputError
 from temporal_hts.hierarchy.hierarchy import Hierarchy
-from temporal_hts.reconciliation.reconcile import reconcile, incoherence
+from temporal_hts.models.adapters import ARIMA, Adapter, Statsmodels
+from temporal_hts.models.combination import Combination, Regression
 from temporal_hts.models.ets.model import ETS
+from temporal_hts.models.fitted import Fitted, Forecast
+from temporal_hts.models.intermittent.classes import classify
+from temporal_hts.models.intermittent.croston import SBA, SBJ, TSB, Croston
+from temporal_hts.models.intermittent.sparse import Pool
+from temporal_hts.models.model import Model
+from temporal_hts.models.naive import Naive, SeasonalNaive
+from temporal_hts.models.seasons import LongSeason
 from temporal_hts.models.theta import Theta
-from temporal_hts.models.naive import *
-from temporal_hts.models.combination import *
+from temporal_hts.multilevel.adida import ADIDA, IMAPA
+from temporal_hts.multilevel.auto import Auto
 from temporal_hts.multilevel.mapa import MAPA
 from temporal_hts.multilevel.thief import THieF
-from temporal_hts.compute.threads import threads
-from temporal_hts.data.panel import Panel
-from temporal_hts.data.files import read
+from temporal_hts.reconciliation.reconcile import incoherence, reconcile
+from temporal_hts.planning.forecast import forecast
+from temporal_hts.planning.plan import Plan

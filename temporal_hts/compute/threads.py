@@ -54,7 +54,9 @@ def each(work: Callable[[Item], Result], items: Sequence[Item], label: str = "")
     """
     show = _progress.get() if label and len(items) > 1 else None
     workers = min(_cores(), len(items))
-    pool = None if workers <= 1 else ThreadPoolExecutor(workers, initializer=_limit.set, initargs=(1,))
+    pool = (
+        None if workers <= 1 else ThreadPoolExecutor(workers, initializer=_limit.set, initargs=(1,))
+    )
     try:
         results = map(work, items) if pool is None else pool.map(work, items)
         return list(results if show is None else show(results, desc=label, total=len(items)))

@@ -61,9 +61,20 @@ class Batch:
         return np.asarray(np.fmax.reduce(self.values, axis=1))
 
     @cached_property
+    def nonnegative(self) -> Mask:
+        """Whether each series is demand: never negative, but for occasional returns."""
+        result = self.lowest >= 0
+        y = self.values[~result]
+        negative = y < 0
+        few = negative.sum(axis=1) <= np.maximum(0.1 * self.observed[~result], 1)
+        small = np.nansum(y, axis=1) >= 0
+        result[~result] = few & small & ~negative[:, -2:].all(axis=1)
+        return result
+
+    @cached_property
     def whole(self) -> Mask:
-        """Whether each series holds counts: whole numbers, none of them negative."""
-        return ~(np.floor(self.values) < self.values).any(axis=1) & (self.lowest >= 0)
+        """Whether each series holds counts."""
+        return ~(np.floor(self.values) < self.values).any(axis=1) & self.nonnegative
 
     def take(self, rows: Array | slice) -> "Batch":
         """Some of the series."""
@@ -114,7 +125,9 @@ class Layout:
 
     @cached_property
     def clock(self) -> Clock:
-        return Clock(Grid(Frequency("step"), 0, self.length) if self.panel is None else self.panel.grid)
+        return Clock(
+            Grid(Frequency("step"), 0, self.length) if self.panel is None else self.panel.grid
+        )
 
 
 def is_table(y: Any) -> bool:
@@ -129,7 +142,9 @@ def as_batch(y: Any) -> tuple[Batch, Layout]:
     if is_table(y):
         panel = as_panel(y)
         layout = Layout(panel.keys, panel.grid.length, panel.keys.shape[1] == 0, panel=panel)
-        return Batch(panel.values, panel.season_length, panel.keys, np.arange(len(panel)), panel.regressors), layout
+        return Batch(
+            panel.values, panel.season_length, panel.keys, np.arange(len(panel)), panel.regressors
+        ), layout
     lengths, single = None, False
     if isinstance(y, list | tuple) and len(y) and np.ndim(y[0]) > 0:
         rows = [as_floats(row, f"series {i}", 1) for i, row in enumerate(y)]

@@ -41,6 +41,12 @@ def gather_completed(y: Floats, estimates: Floats, edges: Ints, how: str) -> tup
     return buckets, ((share > 0) & ~np.isnan(buckets)).sum(axis=1)
 
 
+def bucket_means(x: Floats, starts: Ints, stops: Ints) -> Floats:
+    """Each bucket's mean of the values that are known."""
+    totals, counts = (gather(a, starts, stops) for a in (np.nan_to_num(x), 1.0 * (x == x)))
+    return np.divide(totals, counts, out=np.full_like(totals, np.nan), where=counts > 0)
+
+
 def first_observed(y: Floats) -> Ints:
     """The position of each row's first value, or the row's length if it has none."""
     first = np.empty(len(y), np.int64)

@@ -32,22 +32,36 @@ class DatedRows:
     @classmethod
     def read(cls, sheet: Sheet, panel: Panel, name: str) -> "DatedRows":
         own = panel.spelling
-        spelling = replace(sheet.spelling, decimal=own.decimal, dayfirst=own.dayfirst, timezone=panel.grid.zone)
+        spelling = replace(
+            sheet.spelling, decimal=own.decimal, dayfirst=own.dayfirst, timezone=panel.grid.zone
+        )
         frame = sheet.frame
         if frame.empty:
             raise InputError(f"{name} has no rows")
-        found = {column: key for key in panel.keys if (column := find_column(frame, key)) is not None}
+        found = {
+            column: key for key in panel.keys if (column := find_column(frame, key)) is not None
+        }
         frame = frame.rename(columns=found)
         column: Hashable | None = find_column(frame, "ds") or find_column(frame, panel.time)
         column = column or find_time(frame, [c for c in frame.columns if c not in panel.keys])
         times = read_times(frame[column], spelling, strays=True)
         grid: Grid = panel.grid
         if times.dated != grid.dated:
-            raise InputError(f"Column {column!r} of {name} must hold {'dates' if grid.dated else 'whole numbers'}, as the data does")
+            raise InputError(
+                f"Column {column!r} of {name} must hold {'dates' if grid.dated else 'whole numbers'}, as the data does"
+            )
         positions = period_numbers(times, grid.frequency) - grid.first
         rows = times.cells.codes
         repeats = len(np.unique(positions)) < len(positions)
-        return cls(frame, spelling, name, panel.keys[list(found.values())], times.local[rows], positions[rows], repeats)
+        return cls(
+            frame,
+            spelling,
+            name,
+            panel.keys[list(found.values())],
+            times.local[rows],
+            positions[rows],
+            repeats,
+        )
 
     def matrix(self, values: Floats, start: int, periods: int) -> Floats:
         """A value for each row, as series by `periods` from position `start`. The rest is NaN."""
@@ -60,5 +74,7 @@ class DatedRows:
             means = np.bincount(cells, values, size) / np.bincount(cells, minlength=size)
         if not self.repeats and not (same := np.isclose(means[cells], values)).all():
             where = row_name(self.frame.index, int(kept[same.argmin()]))
-            raise InputError(f"{self.name} gives different values for one series and period, as in {where}")
+            raise InputError(
+                f"{self.name} gives different values for one series and period, as in {where}"
+            )
         return np.asarray(means.reshape(-1, periods)[own])

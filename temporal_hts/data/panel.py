@@ -175,6 +175,13 @@ class Panel:
 
 
 def as_panel(data: Any, **options: Any) -> Panel:
+    """Read `data` with `Panel`'s options, unless it has been read."""
+    if unknown := [name for name in options if name not in Panel.__init__.__kwdefaults__]:
+        raise InputError(f"There is no option {listed(unknown)}")
+    if isinstance(data, Panel) and options:
+        raise InputError(
+            f"The data is a Panel already. Give {listed(options)} to th.Panel or th.read"
+        )
     return data if isinstance(data, Panel) else Panel(data, **options)
 
 

@@ -13,8 +13,10 @@ from temporal_hts.data.frequency import DAY
 from temporal_hts.data.grid import Grid
 from temporal_hts.data.keys import series_name
 from temporal_hts.data.numbers import read_numbers
-from temporal_hts.data.table import Sheet, as_sheet, find_column, need_column
+from temporal_hts.data.table import Sheet, as_sheet, need_column
 from temporal_hts.errors import InputError, listed
+
+NAMED_HOLIDAY = "holiday: "
 
 
 def read_regressors(data: Any, layout: Layout, periods: int, name: str) -> Regressors:
@@ -35,16 +37,22 @@ def read_regressors(data: Any, layout: Layout, periods: int, name: str) -> Regre
     for key, column in data.items():
         x = as_floats(column, f"{name} {key!r}", 2)
         if x.shape not in (shape, shape[1:]) or np.isinf(x).any():
-            raise InputError(f"{name} {key!r} must have {periods} finite values for each series, but has shape {x.shape}")
+            raise InputError(
+                f"{name} {key!r} must have {periods} finite values for each series, but has shape {x.shape}"
+            )
         regressors[key] = np.broadcast_to(x, shape)
     return regressors
 
 
-def future_regressors(future: Any, names: Sequence[Hashable], layout: Layout, horizon: int) -> Regressors:
+def future_regressors(
+    future: Any, names: Sequence[Hashable], layout: Layout, horizon: int
+) -> Regressors:
     """The values of `names` over the horizon. In a frame, a key that is left out means every one."""
     if not names:
         if future is not None:
-            raise InputError("future= gives the values of regressors, but none were fitted. Name them with regressors=")
+            raise InputError(
+                "future= gives the values of regressors, but none were fitted. Name them with regressors="
+            )
         return {}
     if future is None:
         regressors = dict.fromkeys(names, np.full((1, horizon), np.nan))
@@ -53,7 +61,9 @@ def future_regressors(future: Any, names: Sequence[Hashable], layout: Layout, ho
         regressors = {}
         for name in names:
             column = rows.frame[need_column(rows.frame, name, "regressor")]
-            regressors[name] = rows.matrix(read_numbers(column, rows.spelling), layout.length, horizon)
+            regressors[name] = rows.matrix(
+                read_numbers(column, rows.spelling), layout.length, horizon
+            )
     else:
         regressors = read_regressors(future, layout, horizon, "future")
         if not isinstance(future, Mapping | pd.DataFrame) and len(regressors) == len(names):
@@ -81,7 +91,11 @@ def holiday_regressors(place: str, grid: Grid, positions: Ints) -> Regressors:
     if not grid.dated:
         raise InputError("holidays needs dated data")
     starts = grid.starts(positions) // DAY
-    stops = starts + 1 if grid.frequency.unit == "weekday" else np.maximum(grid.starts(positions + 1) // DAY, starts + 1)
+    stops = (
+        starts + 1
+        if grid.frequency.unit == "weekday"
+        else np.maximum(grid.starts(positions + 1) // DAY, starts + 1)
+    )
     years = np.array([starts.min(), stops.max()]).astype("M8[D]").astype("M8[Y]").astype(int) + 1970
     country, _, region = str(place).upper().partition("-")
     try:
@@ -92,7 +106,9 @@ def holiday_regressors(place: str, grid: Grid, positions: Ints) -> Regressors:
 
     def share(dates: pd.Index) -> Floats:
         numbers = np.array(dates, "M8[D]").astype(np.int64)
-        return (np.searchsorted(numbers, stops) - np.searchsorted(numbers, starts)) / (stops - starts)
+        return (np.searchsorted(numbers, stops) - np.searchsorted(numbers, starts)) / (
+            stops - starts
+        )
 
-    named = {f"holiday: {name}": share(same.index) for name, same in days.groupby(days)}
+    named = {f"{NAMED_HOLIDAY}{name}": share(same.index) for name, same in days.groupby(days)}
     return {name: x[None] for name, x in {"holiday": share(days.index), **named}.items()}

@@ -16,7 +16,7 @@ from temporal_hts.data.buckets import HOWS
 from temporal_hts.data.calendars import Calendar
 from temporal_hts.data.keys import key_text
 from temporal_hts.data.levels import periods_between, read_levels, span_grid
-from temporal_hts.data.panel import as_panel, long_frame
+from temporal_hts.data.panel import Panel, as_panel, long_frame
 from temporal_hts.errors import MAX_HORIZON, InputError, check_choice, check_count, listed
 from temporal_hts.hierarchy.history import leaf_rows, upper_history
 from temporal_hts.hierarchy.periods import divisors, overlap, read_factors
@@ -218,7 +218,8 @@ class Hierarchy:
         """
         if self.timed:
             raise InputError("Only a structure aggregates series. For time, use th.aggregate")
-        panel = as_panel(data, **({"keys": list(self.columns)} | options))
+        keys = {} if isinstance(data, Panel) else {"keys": list(self.columns)}
+        panel = as_panel(data, **(keys | options))
         values = panel.values[leaf_rows(self.nodes.iloc[self.uppers :, :-1], panel.keys)]
         estimates = pd.DataFrame(values.T).ffill().to_numpy().T
         history = np.vstack([upper_history(self.aggregation, values, estimates)[0], values])

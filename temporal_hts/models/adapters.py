@@ -72,7 +72,9 @@ class Statsmodels(Adapter):
 
     def fit_one(self, y: Floats, season_length: int) -> Any:
         periods = {"period", "seasonal_periods"} & set(inspect.signature(self.model).parameters)
-        options = dict.fromkeys(periods if season_length > 1 else (), season_length) | dict(self.options)
+        options = dict.fromkeys(periods if season_length > 1 else (), season_length) | dict(
+            self.options
+        )
         return _with_season(self.model, season_length, y, **options).fit()
 
 
@@ -92,7 +94,9 @@ class ARIMA(Adapter):
     def fit_one(self, y: Floats, season_length: int) -> Any:
         from statsmodels.tsa.arima.model import ARIMA as Arima
 
-        seasonal = season_length > 1 and any(self.seasonal_order[:3]) and len(y) >= 2 * season_length
+        seasonal = (
+            season_length > 1 and any(self.seasonal_order[:3]) and len(y) >= 2 * season_length
+        )
         season = (*self.seasonal_order[:3], season_length) if seasonal else (0, 0, 0, 0)
         return Arima(y, order=self.order, seasonal_order=season, trend=self.trend).fit()
 
@@ -101,11 +105,15 @@ def as_model(model: Any, name: str = "model") -> Model:
     if isinstance(model, Model):
         return model
     if isinstance(model, type) or not (callable(model) or hasattr(model, "fit")):
-        raise InputError(f"{name} must be a model such as th.ETS(), or a function f(y, h), not {model!r}")
+        raise InputError(
+            f"{name} must be a model such as th.ETS(), or a function f(y, h), not {model!r}"
+        )
     return Adapter(model)
 
 
-def _with_season(function: Callable[..., Any], season_length: int, *given: Any, **options: Any) -> Any:
+def _with_season(
+    function: Callable[..., Any], season_length: int, *given: Any, **options: Any
+) -> Any:
     with suppress(ValueError):  # a built-in function may have no signature
         if "season_length" in inspect.signature(function).parameters:
             options["season_length"] = season_length
@@ -156,24 +164,41 @@ class _AdapterFit(Fit):
                 # Little data excuses a failure. Otherwise the model is broken, and that must show.
                 ample = batch.observed[row] >= max(24, 3 * batch.season_length)
                 if ample and batch.factor == 1 and batch.lowest[row] < batch.highest[row]:
-                    raise InputError(f"{self.name} failed on {batch.name(row)}: {reason}") from error
-                self.notes.append(Note("fallback", f"{self.name} failed ({reason}), so ETS is used", np.array([row])))
+                    raise InputError(
+                        f"{self.name} failed on {batch.name(row)}: {reason}"
+                    ) from error
+                self.notes.append(
+                    Note(
+                        "fallback",
+                        f"{self.name} failed ({reason}), so ETS is used",
+                        np.array([row]),
+                    )
+                )
                 result, fitted = None, self.stand_in.fitted[row, first:]
             self.results.append(result)
             if fitted is not None:
                 fitted = np.asarray(fitted, np.float64)
                 if fitted.ndim != 1 or len(fitted) > filled.shape[1] - first:
-                    raise InputError(f"{self.name} gave fitted values of shape {fitted.shape} for {batch.name(row)}")
-                self.fitted[row, filled.shape[1] - len(fitted) :] = np.where(np.isinf(fitted), np.nan, fitted)
+                    raise InputError(
+                        f"{self.name} gave fitted values of shape {fitted.shape} for {batch.name(row)}"
+                    )
+                self.fitted[row, filled.shape[1] - len(fitted) :] = np.where(
+                    np.isinf(fitted), np.nan, fitted
+                )
         self.silent = np.isnan(self.fitted).all(axis=1)
-        self.notes += noted("model", f"{self.name} has no fitted values, so ETS's errors stand in", self.silent)
+        self.notes += noted(
+            "model", f"{self.name} has no fitted values, so ETS's errors stand in", self.silent
+        )
 
     @property
     def estimates(self) -> Floats:
         return np.where(self.silent[:, None], self.stand_in.fitted, self.fitted)
 
     def outlook(self, ahead: Ahead) -> Outlook:
-        own, lent = (root_mean_square(self.values - f, self.values) for f in (self.estimates, self.stand_in.fitted))
+        own, lent = (
+            root_mean_square(self.values - f, self.values)
+            for f in (self.estimates, self.stand_in.fitted)
+        )
         outlook = self.stand_in.outlook(ahead)
         mean = outlook.mean.copy()
         for row, result in enumerate(self.results):
@@ -183,16 +208,22 @@ class _AdapterFit(Fit):
         return Outlook(level_only(mean), outlook.scaled(ratio[:, None]).errors)
 
     def _forecast(self, result: Any, row: int, horizon: int) -> Floats:
-        where = f"for {self.batch.name(row)}" + f" at factor {self.batch.factor:g}" * (self.batch.factor != 1)
+        where = f"for {self.batch.name(row)}" + f" at factor {self.batch.factor:g}" * (
+            self.batch.factor != 1
+        )
         try:
             with _alone():
                 # statsforecast's own `forecast` fits afresh, and its `predict` is what follows `fit`.
                 fresh = hasattr(result, "predict_in_sample") or not hasattr(result, "forecast")
                 answer = result.predict(horizon) if fresh else result.forecast(horizon)
             answer = answer["mean"] if isinstance(answer, Mapping) else answer
-            mean = np.asarray(answer if callable(getattr(answer, "mean", len)) else answer.mean, np.float64)
+            mean = np.asarray(
+                answer if callable(getattr(answer, "mean", len)) else answer.mean, np.float64
+            )
         except Exception as error:
-            raise InputError(f"{self.name} failed {where}: {type(error).__name__}: {error}") from error
+            raise InputError(
+                f"{self.name} failed {where}: {type(error).__name__}: {error}"
+            ) from error
         if mean.shape != (horizon,):
             raise InputError(f"{self.name} returned shape {mean.shape} {where}, not ({horizon},)")
         if not np.isfinite(mean).all():

@@ -33,8 +33,12 @@ class Combination(Model):
         object.__setattr__(self, "models", tuple(as_model(model) for model in self.models))
         if self.weights is not None:
             weights = as_floats(self.weights, "weights", 1)
-            if len(weights) != len(self.models) or not ((weights >= 0).all() and 0 < weights.sum() < np.inf):
-                raise InputError("weights must have a number for each model, none negative and not all zero")
+            if len(weights) != len(self.models) or not (
+                (weights >= 0).all() and 0 < weights.sum() < np.inf
+            ):
+                raise InputError(
+                    "weights must have a number for each model, none negative and not all zero"
+                )
             object.__setattr__(self, "weights", tuple(weights.tolist()))
 
     def season(self) -> int | None:
@@ -42,7 +46,9 @@ class Combination(Model):
 
     def estimate(self, batch: Batch) -> Fit:
         weights = np.array(self.weights or [1.0] * len(self.models))
-        return Blend([model.run(batch) for model in self.models], (weights / weights.sum())[:, None])
+        return Blend(
+            [model.run(batch) for model in self.models], (weights / weights.sum())[:, None]
+        )
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,7 +77,11 @@ class Blend(Fit):
 
     @property
     def estimates(self) -> Floats:
-        return self._mean([fit.estimates for fit in self.fits]) if np.isnan(self.fitted[:, -1]).any() else self.fitted
+        return (
+            self._mean([fit.estimates for fit in self.fits])
+            if np.isnan(self.fitted[:, -1]).any()
+            else self.fitted
+        )
 
     def _mean(self, arrays: Sequence[Floats]) -> Floats:
         return np.asarray(sum(w * array for w, array in zip(self.weights, arrays, strict=True)))
@@ -81,8 +91,13 @@ class Blend(Fit):
         parts = self._mean([outlook.parts for outlook in outlooks])
         mean = parts.sum(axis=0)
         disagreement = np.sqrt(self._mean([(outlook.mean - mean) ** 2 for outlook in outlooks]))
-        members = [(w[:, :, None], outlook.errors) for w, outlook in zip(self.weights, outlooks, strict=True)]
-        errors = with_doubt(lambda z: np.asarray(sum(w * own(z) for w, own in members)), disagreement)
+        members = [
+            (w[:, :, None], outlook.errors)
+            for w, outlook in zip(self.weights, outlooks, strict=True)
+        ]
+        errors = with_doubt(
+            lambda z: np.asarray(sum(w * own(z) for w, own in members)), disagreement
+        )
         return Outlook(parts, errors, max(outlook.steps for outlook in outlooks), outlooks[0].shape)
 
     def summary(self) -> pd.DataFrame:

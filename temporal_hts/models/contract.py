@@ -68,7 +68,11 @@ class Outlook:
     def scaled(self, factors: Floats) -> "Outlook":
         """Everything multiplied by `factors`, which broadcast to series by steps."""
         errors = self.errors
-        return replace(self, parts=self.parts * factors, errors=lambda shocks: errors(shocks) * factors[..., None])
+        return replace(
+            self,
+            parts=self.parts * factors,
+            errors=lambda shocks: errors(shocks) * factors[..., None],
+        )
 
 
 def level_only(mean: Floats) -> Floats:
@@ -113,8 +117,15 @@ class Fit(ABC):
 class Adjusted(Fit):
     """A fit to adjusted values. Subclasses put back what was taken out."""
 
-    def __init__(self, inner: Fit, values: Floats, fitted: Floats, notes: Sequence[Note] = ()) -> None:
-        self.inner, self.values, self.fitted, self.notes = inner, values, fitted, [*notes, *inner.notes]
+    def __init__(
+        self, inner: Fit, values: Floats, fitted: Floats, notes: Sequence[Note] = ()
+    ) -> None:
+        self.inner, self.values, self.fitted, self.notes = (
+            inner,
+            values,
+            fitted,
+            [*notes, *inner.notes],
+        )
 
     def summary(self) -> pd.DataFrame:
         return self.inner.summary()

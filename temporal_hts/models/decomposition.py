@@ -18,6 +18,13 @@ def seasonal_indices(y: Floats, first: Ints, period: int, *, multiplicative: boo
     return indices
 
 
+def moving_average(y: Floats, first: Ints, period: int) -> Floats:
+    """A centred mean over `period` periods, from each series' start to its end."""
+    trend = np.full_like(y, np.nan)
+    _moving_averages(y, first, period, trend)
+    return trend
+
+
 def straight_line(
     y: Floats, first: Ints, indices: Floats, points: int, *, multiplicative: bool
 ) -> tuple[Floats, Floats, Floats]:
@@ -35,7 +42,9 @@ def autocorrelations(y: Floats, lags: int) -> Floats:
     """Series by lags from 1. A pair with a missing value counts for nothing."""
     centred = np.nan_to_num(y - np.nanmean(y, axis=1, keepdims=True))
     centred /= np.maximum(np.abs(centred).max(axis=1, keepdims=True), 1e-300)
-    sums = np.stack([np.vecdot(centred[:, k:], centred[:, : y.shape[1] - k]) for k in range(lags + 1)], axis=1)
+    sums = np.stack(
+        [np.vecdot(centred[:, k:], centred[:, : y.shape[1] - k]) for k in range(lags + 1)], axis=1
+    )
     return np.asarray(sums[:, 1:] / np.maximum(sums[:, :1], 1))
 
 
@@ -65,6 +74,13 @@ def _moving_average(y: Floats, period: int, sums: Floats, counts: Floats, trend:
         before, after = trend[half] - t * rise, trend[last] + t * fall
         trend[half - t] = max(before, trend[half] - 0.5 * abs(trend[half]))
         trend[last + t] = max(after, trend[last] - 0.5 * abs(trend[last]))
+
+
+@kernel
+def _moving_averages(y: Floats, first: Ints, period: int, trend: Floats) -> None:
+    sums, counts = np.empty(y.shape[1] + 1), np.empty(y.shape[1] + 1)
+    for row in range(len(y)):
+        _moving_average(y[row, first[row] :], period, sums, counts, trend[row, first[row] :])
 
 
 @kernel

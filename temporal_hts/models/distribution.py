@@ -23,7 +23,10 @@ _FULL_SKEW = 0.7  # the coefficient of variation from which the lognormal is not
 
 
 def check_quantiles(quantiles: Any) -> list[float]:
-    checked = [check_between("A quantile", q, 0, 1) for q in np.atleast_1d(np.array(quantiles, object)).ravel()]
+    checked = [
+        check_between("A quantile", q, 0, 1)
+        for q in np.atleast_1d(np.array(quantiles, object)).ravel()
+    ]
     if any(q in (0, 1) for q in checked):
         raise InputError("A quantile must lie strictly between 0 and 1")
     return checked
@@ -62,7 +65,9 @@ class Support:
         shape = self.shape if len(self.shape) == 1 else self.shape[rows]
         return Support(self.nonnegative[rows], self.whole[rows], shape)
 
-    def values(self, mean: Floats, deviation: Floats, normal: Floats, periods: Floats | Ints | float = 1) -> Floats:
+    def values(
+        self, mean: Floats, deviation: Floats, normal: Floats, periods: Floats | Ints | float = 1
+    ) -> Floats:
         """The values at standard `normal` scores, as series by steps by columns.
 
         `mean` and `deviation` are series by steps, each step being a total over `periods`.
@@ -84,11 +89,15 @@ class Support:
         if (chance < 1).any():
             some = scores > -special.ndtri(chance)[:, :, None]
             redo = some & (chance < 1)[:, :, None]
-            above = special.ndtr(-scores[redo]) / np.broadcast_to(chance[:, :, None], redo.shape)[redo]
+            above = (
+                special.ndtr(-scores[redo]) / np.broadcast_to(chance[:, :, None], redo.shape)[redo]
+            )
             scores[redo] = -special.ndtri(np.minimum(above, 1 - 1e-12))
         if tails.any():
             scores *= 1 + tails[:, :, None] * np.minimum(scores * scores, 16)
-            width, deviation = (x / np.sqrt(1 + tails * (6 + 15 * tails)) for x in (width, deviation))
+            width, deviation = (
+                x / np.sqrt(1 + tails * (6 + 15 * tails)) for x in (width, deviation)
+            )
         scores -= width[:, :, None] / 2
         scores *= width[:, :, None]
         values = np.expm1(scores, out=scores)

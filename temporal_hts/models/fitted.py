@@ -36,9 +36,15 @@ class Fitted:
         model: The specification, with whatever it pooled across the series filled in.
     """
 
-    def __init__(self, model: Any, fit: Fit, batch: Batch, layout: Layout, notes: Sequence[Note]) -> None:
+    def __init__(
+        self, model: Any, fit: Fit, batch: Batch, layout: Layout, notes: Sequence[Note]
+    ) -> None:
         self.model, self.fit, self.batch, self.layout = model, fit, batch, layout
-        self.remarks = [*(layout.panel.remarks if layout.panel is not None else ()), *notes, *fit.notes]
+        self.remarks = [
+            *(layout.panel.remarks if layout.panel is not None else ()),
+            *notes,
+            *fit.notes,
+        ]
 
     def forecast(self, h: int, future: Any = None) -> "Forecast":
         """The next `h` periods. `future` holds the regressors' values over them."""
@@ -46,7 +52,9 @@ class Fitted:
         check_cells("The forecast", len(self.batch), 4 * h)
         clock = self.layout.clock
         regressors = future_regressors(future, list(self.batch.regressors), self.layout, h)
-        even = {name: clock.even(x, self.layout.length, flow=False) for name, x in regressors.items()}
+        even = {
+            name: clock.even(x, self.layout.length, flow=False) for name, x in regressors.items()
+        }
         return Forecast(self, h, Ahead(int(clock.ahead(h)[0].max()) + 1, even))
 
     @property
@@ -75,7 +83,9 @@ class Fitted:
         frames = []
         for factor, parts in self.fit.by_factor(forecast.ahead).items():
             columns = dict(zip(COMPONENTS, forecast.on_calendar(parts), strict=True))
-            frame = long_frame(self.layout.keys, {"factor": np.full(h, factor), "ds": forecast.index}, columns)
+            frame = long_frame(
+                self.layout.keys, {"factor": np.full(h, factor), "ds": forecast.index}, columns
+            )
             frames.append(frame.dropna(subset="trend"))
         return pd.concat(frames, ignore_index=True)
 
@@ -121,7 +131,9 @@ class Forecast:
     def components(self) -> dict[str, Floats]:
         """Level, trend, season and, if there are any, regressors. They add up to `mean`."""
         names = COMPONENTS[: 3 + bool(self.ahead.regressors)]
-        return {name: self.source.layout.future(self.outlook.parts[i]) for i, name in enumerate(names)}
+        return {
+            name: self.source.layout.future(self.outlook.parts[i]) for i, name in enumerate(names)
+        }
 
     def quantile(self, q: float | Sequence[float]) -> Floats:
         """One quantile in the shape of `mean`, or several along a new first axis."""
@@ -139,8 +151,12 @@ class Forecast:
         spread = np.where(self._deviations > 0, self._deviations, 1.0)[:, :, None]
         step = max(1, CHUNK_CELLS // (count * outlook.shocks))
         for start in range(0, n, step):
-            shocks = rng.standard_normal((min(step, n - start), count, outlook.shocks)).transpose(1, 2, 0)
-            values = self._support.values(outlook.mean, self._deviations, outlook.errors(shocks) / spread)
+            shocks = rng.standard_normal((min(step, n - start), count, outlook.shocks)).transpose(
+                1, 2, 0
+            )
+            values = self._support.values(
+                outlook.mean, self._deviations, outlook.errors(shocks) / spread
+            )
             paths[start : start + step] = values.transpose(2, 0, 1)
         return paths[:, 0] if self.source.layout.single else paths
 
@@ -149,13 +165,17 @@ class Forecast:
         outlook = self.outlook
         inside = 1.0 * (np.arange(self.horizon) < periods[:, None])
         mean = (outlook.mean * inside).sum(axis=1, keepdims=True)
-        spread = deviations(lambda z: inside[:, None] @ outlook.errors(z), outlook.shocks, inside.size)
+        spread = deviations(
+            lambda z: inside[:, None] @ outlook.errors(z), outlook.shocks, inside.size
+        )
         scores = special.ndtri(probabilities).reshape(-1, 1, probabilities.shape[-1])
         return mean[:, 0], self._support.values(mean, spread, scores, periods[:, None])[:, 0]
 
     def to_frame(self, quantiles: Sequence[float] = ()) -> pd.DataFrame:
         """A row for each series and period: keys, `ds`, `forecast`, and any `quantiles`."""
-        columns = {"forecast": self.mean} | {f"q{q}": self.quantile(q) for q in check_quantiles(quantiles)}
+        columns = {"forecast": self.mean} | {
+            f"q{q}": self.quantile(q) for q in check_quantiles(quantiles)
+        }
         check_key_names(self.source.layout.keys, list(columns))
         return long_frame(self.source.layout.keys, {"ds": self.index}, columns)
 
@@ -168,7 +188,7 @@ class Forecast:
     @cached_property
     def _support(self) -> Support:
         batch = self.source.batch
-        return Support(batch.lowest >= 0, batch.whole, self.outlook.shape)
+        return Support(batch.nonnegative, batch.whole, self.outlook.shape)
 
     @cached_property
     def _deviations(self) -> Floats:

@@ -40,8 +40,16 @@ class Model(ABC):
         from names to arrays. A `Panel` brings its own.
         """
         batch, layout = as_batch(y)
-        given = {} if regressors is None else read_regressors(regressors, layout, layout.length, "regressors")
-        raw = replace(batch, season_length=self.season() or batch.season_length, regressors=batch.regressors | given)
+        given = (
+            {}
+            if regressors is None
+            else read_regressors(regressors, layout, layout.length, "regressors")
+        )
+        raw = replace(
+            batch,
+            season_length=self.season() or batch.season_length,
+            regressors=batch.regressors | given,
+        )
         model, batch, notes = self.prepare(in_even_time(raw, layout.clock))
         fitted = Fitted(model, model.run_in_blocks(batch), raw, layout, notes)
         warn_once(fitted.remarks)
@@ -72,7 +80,13 @@ class Model(ABC):
         parts = blocks(len(batch), batch.values.size, interleaved=True)
         fits = each(lambda rows: self.run(batch.take(rows)), parts, "fitting")
         rows = np.arange(len(batch))
-        return fits[0] if len(fits) == 1 else Routed(batch.values.shape, [(rows[p], fit) for p, fit in zip(parts, fits, strict=True)])
+        return (
+            fits[0]
+            if len(fits) == 1
+            else Routed(
+                batch.values.shape, [(rows[p], fit) for p, fit in zip(parts, fits, strict=True)]
+            )
+        )
 
     @property
     def name(self) -> str:
@@ -80,5 +94,9 @@ class Model(ABC):
 
     def __repr__(self) -> str:
         options = ((field, getattr(self, field.name)) for field in fields(self))
-        given = (f"{f.name}={v!r}" for f, v in options if v is not f.default and repr(v) != repr(f.default))
+        given = (
+            f"{f.name}={v!r}"
+            for f, v in options
+            if v is not f.default and repr(v) != repr(f.default)
+        )
         return f"{type(self).__name__}({', '.join(given)})"

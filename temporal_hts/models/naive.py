@@ -1,6 +1,7 @@
 """The benchmarks that every other method has to beat."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -30,10 +31,14 @@ class SeasonalNaive(Model):
         period = batch.season_length
         able = (batch.values.shape[1] - batch.first >= period) & (period > 1)
         reason = "too short for a season" if period > 1 else "there is no season"
-        return route(batch, (able, lambda b: _NaiveFit(b, period)), (~able, lambda b: naive_instead(b, reason)))
+        return route(
+            batch,
+            (able, lambda b: _NaiveFit(b, period)),
+            (~able, lambda b: _naive_instead(b, reason)),
+        )
 
 
-def naive_instead(batch: Batch, reason: str) -> Fit:
+def _naive_instead(batch: Batch, reason: str) -> Fit:
     fit = _NaiveFit(batch, 1)
     fit.notes = [Note("fallback", f"{reason}, so Naive is used", np.arange(len(batch)))]
     return fit
@@ -59,6 +64,27 @@ class _NaiveFit(Fit):
 
     def summary(self) -> pd.DataFrame:
         return self.table(model="Naive" if self.period == 1 else "SeasonalNaive")
+
+
+class MeanFit(Fit):
+    """The mean of each series."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.values, self.first, self.observed = batch.values, batch.first, batch.observed
+        self.mean = np.nansum(batch.values, axis=1, keepdims=True) / batch.observed[:, None]
+
+    @cached_property
+    def fitted(self) -> Floats:  # type: ignore[override]
+        return np.where(np.arange(self.values.shape[1]) < self.first[:, None], np.nan, self.mean)
+
+    def outlook(self, ahead: Ahead) -> Outlook:
+        mean = np.repeat(self.mean, ahead.horizon, axis=1)
+        spread = root_mean_square(self.values - self.mean, self.values)[:, None]
+        doubt = np.broadcast_to(spread / np.sqrt(self.observed)[:, None], mean.shape)
+        return Outlook(level_only(mean), innovations(spread, doubt))
+
+    def summary(self) -> pd.DataFrame:
+        return self.table(model="Mean")
 
 
 def _carried(y: Floats, period: int) -> Floats:

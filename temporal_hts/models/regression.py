@@ -6,7 +6,6 @@ tried, and AIC picks one. The model proper is then fitted to what the regressors
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -14,47 +13,59 @@ import pandas as pd
 
 from temporal_hts.arrays import Floats
 from temporal_hts.data.batch import Batch, Regressors
-from temporal_hts.models.contract import EFFECT, Adjusted, Ahead, Fit, Outlook
+from temporal_hts.models.contract import EFFECT, Ahead, Fit
 from temporal_hts.models.decomposition import seasonal_indices, straight_line
 from temporal_hts.models.ets.kernels import ALPHA, GAMMA, LEVEL, PHI, SEASON, run_filter
+from temporal_hts.models.rescaling import Rescaled
 
 _ALPHAS = (0.02, 0.15, 0.5, 0.95)
 _GAMMA = 0.02
 _PRIOR = 3.0  # the effect of a regressor's whole range, in the series' standard deviations
 
 
-def regressed(batch: Batch, estimate: Callable[[Batch], Fit]) -> Fit:
-    """Take the regressors' effect out of a batch, `estimate` the rest, and put it back."""
-    seen = batch.values == batch.values
-    x = np.stack(list(batch.regressors.values()), axis=1)
-    known = seen[:, None] & (x == x)
-    centres = np.where(known, x, 0.0).sum(axis=2) / np.maximum(known.sum(axis=2), 1)
-    x = np.nan_to_num(x - centres[:, :, None])
-    coefficients = _coefficients(batch, np.where(seen[:, None], x, np.nan))
-    effect = (coefficients[:, None] @ x)[:, 0]
-    inner = estimate(batch.holding(batch.values - effect))
-    return _RegressionFit(inner, effect, list(batch.regressors), coefficients, centres)
+class Effects:
+    """The effect on each series of the regressors' distance from their means."""
 
+    def __init__(self, batch: Batch) -> None:
+        self.names = list(batch.regressors)
+        x = np.stack(list(batch.regressors.values()), axis=1)
+        seen = (batch.values == batch.values)[:, None]
+        known = seen & (x == x)
+        self.centres = np.where(known, x, 0.0).sum(axis=2) / np.maximum(known.sum(axis=2), 1)
+        centred = np.nan_to_num(x - self.centres[:, :, None])
+        self.coefficients = _coefficients(batch, np.where(seen, centred, np.nan))
 
-class _RegressionFit(Adjusted):
-    def __init__(self, inner: Fit, effect: Floats, names: list, coefficients: Floats, centres: Floats) -> None:
-        super().__init__(inner, inner.values + effect, inner.fitted + effect)
-        self.names, self.coefficients, self.centres = names, coefficients, centres
-
-    def effect(self, regressors: Regressors) -> Floats:
-        """The effect of the regressors' distance from their means. An unknown one has none."""
+    def of(self, regressors: Regressors) -> Floats:
+        """Series by periods. An unknown value has no effect."""
         x = np.stack([regressors[name] for name in self.names], axis=1)
-        return np.asarray(self.coefficients[:, None] @ np.nan_to_num(x - self.centres[:, :, None]))[:, 0]
+        centred = np.nan_to_num(x - self.centres[:, :, None])
+        return np.asarray(self.coefficients[:, None] @ centred)[:, 0]
 
-    def outlook(self, ahead: Ahead) -> Outlook:
-        outlook = self.inner.outlook(Ahead(ahead.horizon, {}))
-        parts = outlook.parts.copy()
-        parts[EFFECT] += self.effect(ahead.regressors)
-        return replace(outlook, parts=parts)
+
+def regressed(batch: Batch, estimate: Callable[[Batch], Fit], *, proportional: bool = False) -> Fit:
+    """Take the regressors' effect out of a batch, `estimate` the rest, and put it back.
+
+    A `proportional` effect on demand is a multiple of its level, so that zeros stay zeros.
+    """
+    return _RegressionFit(batch, estimate, proportional)
+
+
+class _RegressionFit(Rescaled):
+    component = EFFECT
+
+    def __init__(self, batch: Batch, estimate: Callable[[Batch], Fit], proportional: bool) -> None:
+        self.effects, mean = Effects(batch), np.nanmean(batch.values, axis=1, keepdims=True)
+        self.mean = np.where(proportional & batch.nonnegative[:, None] & (mean > 0), mean, np.inf)
+        super().__init__(batch, estimate, *self.future(Ahead(0, batch.regressors)))
+
+    def future(self, ahead: Ahead) -> tuple[Floats, Floats]:
+        effect = self.effects.of(ahead.regressors)
+        return np.maximum(1 + effect / self.mean, 0), effect * np.isinf(self.mean)
 
     def summary(self) -> pd.DataFrame:
         table = self.inner.summary()
-        return table.assign(**{f"effect of {name}": self.coefficients[table.index, i] for i, name in enumerate(self.names)})
+        effects = zip(self.effects.names, self.effects.coefficients[table.index].T, strict=True)
+        return table.assign(**{f"effect of {name}": column for name, column in effects})
 
 
 def _coefficients(batch: Batch, x: Floats) -> Floats:
@@ -67,7 +78,9 @@ def _coefficients(batch: Batch, x: Floats) -> Floats:
     deviation = np.nanstd(y, axis=1)
     deviation = np.where(deviation > 0, deviation, 1.0)[:, None]
     time = np.where(y == y, np.arange(length) / n[:, None], np.nan)  # so that no trend is mistaken
-    columns = np.concatenate([x / ranges[:, :, None], time[:, None], (y / deviation)[:, None]], axis=1)
+    columns = np.concatenate(
+        [x / ranges[:, :, None], time[:, None], (y / deviation)[:, None]], axis=1
+    )
     best, result = np.full(count, np.inf), np.zeros((count, size))
     seasons = {1, batch.season_length} if (n >= 2 * batch.season_length).any() else {1}
     for period, alpha in product(sorted(seasons), _ALPHAS):
@@ -97,9 +110,21 @@ def _one_step_errors(columns: Floats, batch: Batch, period: int, alpha: float) -
     theta = np.zeros((count, SEASON + period))
     theta[:, ALPHA], theta[:, PHI] = alpha, 1.0
     if period > 1:
-        theta[:, GAMMA], theta[:, SEASON:] = _GAMMA, seasonal_indices(y, first, period, multiplicative=False)
+        theta[:, GAMMA], theta[:, SEASON:] = (
+            _GAMMA,
+            seasonal_indices(y, first, period, multiplicative=False),
+        )
     indices = np.ascontiguousarray(theta[:, SEASON:])
     theta[:, LEVEL] = straight_line(y, first, indices, round(1 / alpha), multiplicative=False)[0]
     fitted = np.zeros_like(y)
-    run_filter(y, first, np.arange(count), theta, np.full(count, period), np.zeros(count, bool), np.ones(count), fitted)
+    run_filter(
+        y,
+        first,
+        np.arange(count),
+        theta,
+        np.full(count, period),
+        np.zeros(count, bool),
+        np.ones(count),
+        fitted,
+    )
     return np.where(y == y, y - fitted, 0.0).reshape(columns.shape)

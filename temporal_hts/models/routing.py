@@ -33,7 +33,11 @@ class Routed(Fit):
 
     def outlook(self, ahead: Ahead) -> Outlook:
         outlooks = each(lambda piece: piece[1].outlook(ahead.take(piece[0])), self.pieces)
-        return merged(self.shape[0], ahead.horizon, [(rows, o) for (rows, _), o in zip(self.pieces, outlooks, strict=True)])
+        return merged(
+            self.shape[0],
+            ahead.horizon,
+            [(rows, o) for (rows, _), o in zip(self.pieces, outlooks, strict=True)],
+        )
 
     def summary(self) -> pd.DataFrame:
         tables = [(rows, fit.summary()) for rows, fit in self.pieces]

@@ -40,13 +40,13 @@ class Theta(Model):
         return _ThetaFit(batch, 1 - 1 / self.theta)
 
 
-def has_season(batch: Batch) -> Mask:
-    """Whether the autocorrelation at the seasonal lag is significant at 90%."""
+def has_season(batch: Batch, score: float = 1.645) -> Mask:
+    """Whether the autocorrelation at the seasonal lag is over `score` standard errors."""
     period, n = batch.season_length, batch.observed
     if period == 1 or (n < 2 * period).all():
         return np.zeros(len(batch), bool)
     r = autocorrelations(batch.values, period)
-    limit = 1.645 * np.sqrt((1 + 2 * (r[:, :-1] ** 2).sum(axis=1)) / n)
+    limit = score * np.sqrt((1 + 2 * (r[:, :-1] ** 2).sum(axis=1)) / n)
     return np.asarray((np.abs(r[:, -1]) > limit) & (n >= 2 * period))
 
 
@@ -60,13 +60,17 @@ class _ThetaFit(Fit):
         for ratio, indices in ((True, self.ratios), (False, self.gaps)):
             if (rows := self.seasonal & ((batch.lowest > 0) == ratio)).any():
                 own = seasonal_indices(y[rows], first[rows], period, multiplicative=ratio)
-                indices[rows] = np.take_along_axis(own, (np.arange(period) - first[rows, None]) % period, axis=1)
+                indices[rows] = np.take_along_axis(
+                    own, (np.arange(period) - first[rows, None]) % period, axis=1
+                )
         ratios, gaps = self._seasons(0, y.shape[1])
         adjusted = batch.holding((y - gaps) / ratios, 1)
         self.smoothing = ETSFit(_SMOOTHING, adjusted)
         self.notes = self.smoothing.notes
         self.alpha = self.smoothing.members.theta[:, ALPHA, None]
-        slope = straight_line(adjusted.values, first, np.zeros((len(y), 1)), y.shape[1], multiplicative=False)[2]
+        slope = straight_line(
+            adjusted.values, first, np.zeros((len(y), 1)), y.shape[1], multiplicative=False
+        )[2]
         self.drift = share * slope[:, None] * (batch.observed > 2)[:, None]
         # The smoothed level lags a steady drift by this many periods.
         age = np.maximum(np.arange(y.shape[1] + 1) - first[:, None], 0)
@@ -87,7 +91,11 @@ class _ThetaFit(Fit):
         parts[TREND] = self.drift * (np.arange(ahead.horizon) + self.lag)
         parts[SEASON] = (parts[LEVEL] + parts[TREND]) * (ratios - 1) + gaps
         # The drift might as well be none, or the whole slope.
-        return Outlook(parts, with_doubt(smooth.scaled(ratios).errors, np.abs(parts[TREND]) * ratios))
+        return Outlook(
+            parts, with_doubt(smooth.scaled(ratios).errors, np.abs(parts[TREND]) * ratios)
+        )
 
     def summary(self) -> pd.DataFrame:
-        return self.table(model="Theta", alpha=self.alpha[:, 0], drift=self.drift[:, 0], seasonal=self.seasonal)
+        return self.table(
+            model="Theta", alpha=self.alpha[:, 0], drift=self.drift[:, 0], seasonal=self.seasonal
+        )

@@ -9,7 +9,7 @@ from scipy import sparse
 from temporal_hts.arrays import Floats, Ints
 from temporal_hts.compute.products import times_each
 from temporal_hts.data.batch import Batch
-from temporal_hts.data.buckets import gather, gather_completed
+from temporal_hts.data.buckets import bucket_means, gather_completed
 from temporal_hts.hierarchy.periods import overlap
 from temporal_hts.models.contract import Ahead, Fit, Outlook
 from temporal_hts.models.model import Model
@@ -54,17 +54,30 @@ class LevelFit:
         if factor == 1:
             return
         values, completed = gather_completed(finest.values, finest.estimates, edges, how)
-        regressors = {name: _means(x, edges) for name, x in batch.regressors.items()}
+        regressors = {
+            name: bucket_means(x, edges[:-1], edges[1:]) for name, x in batch.regressors.items()
+        }
         self.sizes = self._sizes(edges)
-        coarse = Batch(values / self.sizes, season_length, batch.keys, batch.ids, regressors, batch.factor * factor)
+        coarse = Batch(
+            values / self.sizes,
+            season_length,
+            batch.keys,
+            batch.ids,
+            regressors,
+            batch.factor * factor,
+        )
         able = coarse.observed >= least
         self.fit = route(coarse, (able, model.run))
         notes: list[Note] = [*self.fit.notes, *noted("fallback", "too short, so left out", ~able)]
-        notes += noted("gaps", "periods completed from the finer level's estimates", completed * able)
+        notes += noted(
+            "gaps", "periods completed from the finer level's estimates", completed * able
+        )
         self.notes = [note.at(label) for note in notes]
 
     def _sizes(self, edges: Ints) -> Floats:
-        return np.diff(edges) / self.factor if self.how == "sum" else np.ones(max(len(edges) - 1, 0))
+        return (
+            np.diff(edges) / self.factor if self.how == "sum" else np.ones(max(len(edges) - 1, 0))
+        )
 
     @property
     def residuals(self) -> Floats:
@@ -78,7 +91,7 @@ class LevelFit:
         for name, x in ahead.regressors.items():
             known = np.full((len(x), max(reach, ahead.horizon)), np.nan)
             known[:, : ahead.horizon] = x
-            regressors[name] = _means(known, np.maximum(edges, 0))
+            regressors[name] = bucket_means(known, np.maximum(edges[:-1], 0), edges[1:])
         outlook = self.fit.outlook(Ahead(count, regressors))
         if self.factor == 1:
             return outlook
@@ -86,7 +99,11 @@ class LevelFit:
         every = np.maximum(np.append(edges, beyond), 0) + 1
         outlook = outlook.scaled(self._sizes(edges))
         errors = outlook.errors
-        return replace(outlook, errors=lambda z: errors(times_each(_bucket_shocks(every), z)), steps=int(every[-1]) - 1)
+        return replace(
+            outlook,
+            errors=lambda z: errors(times_each(_bucket_shocks(every), z)),
+            steps=int(every[-1]) - 1,
+        )
 
     def per_period(self, ahead: Ahead, phase: int = 0) -> Floats:
         """The parts of each bucket's mean, repeated for its periods."""
@@ -106,12 +123,6 @@ def by_cycle(residuals: Floats, count: int, cycles: int) -> Floats:
     table = np.full((len(residuals), cycles * count), np.nan)
     table[:, cycles * count - kept :] = residuals[:, residuals.shape[1] - kept :]
     return table.reshape(len(residuals), cycles, count).mT
-
-
-def _means(x: Floats, edges: Ints) -> Floats:
-    """Each bucket's mean of the values that are known."""
-    totals, counts = (gather(a, edges[:-1], edges[1:]) for a in (np.nan_to_num(x), 1.0 * (x == x)))
-    return np.divide(totals, counts, out=np.full_like(totals, np.nan), where=counts > 0)
 
 
 def _bucket_shocks(edges: Ints) -> sparse.csr_array:

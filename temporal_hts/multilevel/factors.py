@@ -39,7 +39,9 @@ class OverFactors(Model):
         check_choice("overlapping", self.overlapping, (False, True))
         factors = self.factors
         if isinstance(self.model, Mapping):
-            model: Any = {k: as_model(own, f"The model of factor {k}") for k, own in self.model.items()}
+            model: Any = {
+                k: as_model(own, f"The model of factor {k}") for k, own in self.model.items()
+            }
             factors = list(model) if factors is None else factors
             if absent := [k for k in read_factors([1, *read_factors(factors)]) if k not in model]:
                 raise InputError(f"model has none for factor {listed(absent)}")
@@ -56,12 +58,23 @@ class OverFactors(Model):
 class FactorFits(Fit):
     """The base fits. Fitted values are the finest level's, which alone are one-step forecasts."""
 
-    def __init__(self, model: OverFactors, batch: Batch, factors: Sequence[int], least: int) -> None:
+    def __init__(
+        self, model: OverFactors, batch: Batch, factors: Sequence[int], least: int
+    ) -> None:
         self.finest = finest = model.at(1).run(batch)
         self.values, self.fitted = finest.values, finest.fitted
         self.phases = {
             k: [
-                LevelFit(model.at(k), batch, finest, even_edges(self.values.shape[1], k, phase), k, level_season(batch.season_length, k), least=least, label=f"factor {k}")
+                LevelFit(
+                    model.at(k),
+                    batch,
+                    finest,
+                    even_edges(self.values.shape[1], k, phase),
+                    k,
+                    level_season(batch.season_length, k),
+                    least=least,
+                    label=f"factor {k}",
+                )
                 for phase in range(k if model.overlapping else 1)
             ]
             for k in factors
@@ -73,7 +86,10 @@ class FactorFits(Fit):
         return self.finest.estimates
 
     def by_factor(self, ahead: Ahead) -> dict[int, Floats]:
-        return {k: known_mean(np.stack([fit.per_period(ahead, p) for p, fit in enumerate(fits)])) for k, fits in self.phases.items()}
+        return {
+            k: known_mean(np.stack([fit.per_period(ahead, p) for p, fit in enumerate(fits)]))
+            for k, fits in self.phases.items()
+        }
 
     def summary(self) -> pd.DataFrame:
         tables = [table for phases in self.phases.values() if len(table := phases[0].summary())]
@@ -84,4 +100,9 @@ def known_mean(values: Floats, weights: Floats | float = 1.0) -> Floats:
     """The weighted mean along the first axis of what is not NaN, or NaN if there is nothing."""
     weights = (values == values) * weights
     total = weights.sum(axis=0)
-    return np.divide((np.nan_to_num(values) * weights).sum(axis=0), total, out=np.full_like(total, np.nan), where=total > 0)
+    return np.divide(
+        (np.nan_to_num(values) * weights).sum(axis=0),
+        total,
+        out=np.full_like(total, np.nan),
+        where=total > 0,
+    )

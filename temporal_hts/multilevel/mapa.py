@@ -42,7 +42,9 @@ class MAPA(OverFactors):
         return _MAPAFit(self, batch, self.factors or range(1, most + 1))
 
 
-def combine(parts: Floats, sizes: Any, seasonal: Mask, combination: str, finest: Floats | None) -> Floats:
+def combine(
+    parts: Floats, sizes: Any, seasonal: Mask, combination: str, finest: Floats | None
+) -> Floats:
     """Combine levels by components by series by steps, in which NaN marks a level that is absent.
 
     `sizes` says how many cells each level aggregates, and `seasonal` which levels carry a season.
@@ -62,7 +64,9 @@ def combine(parts: Floats, sizes: Any, seasonal: Mask, combination: str, finest:
             result[component] = known_mean(values)
         else:
             ordered, count = np.sort(values, axis=0), (values == values).sum(axis=0, keepdims=True)
-            result[component] = np.take_along_axis(ordered, np.concatenate([(count - 1) // 2, count // 2]), 0).mean(axis=0)
+            result[component] = np.take_along_axis(
+                ordered, np.concatenate([(count - 1) // 2, count // 2]), 0
+            ).mean(axis=0)
     result = np.nan_to_num(result)
     return result if finest is None else (result + finest) / 2
 
@@ -76,7 +80,10 @@ class _MAPAFit(FactorFits):
             self.notes = [*self.finest.notes, *self.notes]
         elif model.factors is None:
             short = np.full(len(batch), factors[-1] < batch.season_length)
-            self.notes = [*self.notes, *noted("fallback", f"too short for factors over {factors[-1]}", short)]
+            self.notes = [
+                *self.notes,
+                *noted("fallback", f"too short for factors over {factors[-1]}", short),
+            ]
 
     def by_factor(self, ahead: Ahead) -> dict[int, Floats]:
         levels = super().by_factor(ahead)
@@ -93,4 +100,6 @@ class _MAPAFit(FactorFits):
         parts = np.where(np.isnan(stack).all(axis=0), finest.parts, parts)
         paths = stack[:, LEVEL] + stack[:, TREND]
         disagreement = np.sqrt(np.nan_to_num(known_mean((paths - known_mean(paths)) ** 2)))
-        return Outlook(parts, with_doubt(finest.errors, 0.5 * disagreement), finest.steps, finest.shape)
+        return Outlook(
+            parts, with_doubt(finest.errors, 0.5 * disagreement), finest.steps, finest.shape
+        )

@@ -15,6 +15,8 @@ from temporal_hts.models.contract import LEVEL, TREND, Ahead, Errors, Fit, Outlo
 from temporal_hts.multilevel.buckets import by_cycle
 from temporal_hts.multilevel.factors import FactorFits, OverFactors
 from temporal_hts.notes import Note, noted
+from temporal_hts.reconciliation.covariance import Covariance
+from temporal_hts.reconciliation.cross import CrossCovariance
 from temporal_hts.reconciliation.engine import METHODS, Reconciled, estimate, needs_residuals
 from temporal_hts.reconciliation.splitting import SINGLE_LEVEL, Splitting
 
@@ -44,10 +46,17 @@ class THieF(OverFactors):
     def estimate(self, batch: Batch) -> Fit:
         season = batch.season_length
         factors = sorted({1, *(self.factors or divisors(season))})
-        if odd := [k for k in factors if season % k and k % season]:
-            raise InputError(f"Factor {odd[0]} neither divides season_length {season} nor is a multiple of it")
+        odd = [k for k in factors if season % k and k % season]
+        if batch.factor != 1:  # a plan's coarser level, which the factors were not chosen for
+            factors = [k for k in factors if k not in odd]
+        elif odd:
+            raise InputError(
+                f"Factor {odd[0]} neither divides season_length {season} nor is a multiple of it"
+            )
         if math.lcm(season, *factors) > _LONGEST_CYCLE:
-            raise InputError(f"Factors {factors} repeat only after more than {_LONGEST_CYCLE:,} periods")
+            raise InputError(
+                f"Factors {factors} repeat only after more than {_LONGEST_CYCLE:,} periods"
+            )
         return THieFFit(self, batch, factors)
 
 
@@ -87,13 +96,18 @@ class THieFFit(FactorFits):
             detail = f"too few cycles for {model.method}, so its correlations are shrunk"
             self.notes = [*self.notes, *noted("fallback", detail, self.method.thin)]
         if len(factors) == 1 and batch.factor == 1:
-            self.notes = [*self.notes, Note("model", "there is no season, so THieF is its base model")]
+            self.notes = [
+                *self.notes,
+                Note("model", "there is no season, so THieF is its base model"),
+            ]
 
-    def weights(self, model: THieF):  # type: ignore[no-untyped-def]
+    def weights(self, model: THieF) -> str | Covariance | CrossCovariance:
         if not needs_residuals(model.method):
             return model.method
         cycles = -(-self.values.shape[1] // self.cycle)
-        levels = [by_cycle(fits[0].residuals, self.cycle // k, cycles) for k, fits in self.phases.items()]
+        levels = [
+            by_cycle(fits[0].residuals, self.cycle // k, cycles) for k, fits in self.phases.items()
+        ]
         return estimate(self.hierarchy, model.method, np.concatenate(levels, axis=1))
 
     def by_factor(self, ahead: Ahead) -> dict[int, Floats]:
@@ -102,18 +116,27 @@ class THieFFit(FactorFits):
     def outlook(self, ahead: Ahead) -> Outlook:
         horizon, cycles = ahead.horizon, -(-ahead.horizon // self.cycle)
         span = cycles * self.cycle
-        levels = [fits[0].outlook(ahead, np.arange(0, span + 1, k)) for k, fits in self.phases.items()]
+        levels = [
+            fits[0].outlook(ahead, np.arange(0, span + 1, k)) for k, fits in self.phases.items()
+        ]
         means = [level.mean for level in levels]
         if any(len(fits) > 1 for fits in self.phases.values()):
             # The phases share level and trend. A season belongs to its own buckets.
-            padded = {name: np.pad(x, ((0, 0), (0, span - horizon)), constant_values=np.nan) for name, x in ahead.regressors.items()}
+            padded = {
+                name: np.pad(x, ((0, 0), (0, span - horizon)), constant_values=np.nan)
+                for name, x in ahead.regressors.items()
+            }
             for i, (k, parts) in enumerate(super().by_factor(Ahead(span, padded)).items()):
                 shared = (parts[LEVEL] + parts[TREND]).reshape(len(means[i]), -1, k).sum(axis=2)
                 means[i] = means[i] + shared - levels[i].parts[LEVEL] - levels[i].parts[TREND]
         base = in_cycles(means, cycles)
-        reconciled = Reconciled(self.hierarchy, base, self.method, None, self.history, self.splitting)
+        reconciled = Reconciled(
+            self.hierarchy, base, self.method, None, self.history, self.splitting
+        )
         mean = in_time(self.hierarchy.bottom(reconciled.mean), cycles)[:, :horizon, 0]
         errors = reconciled_errors(reconciled, [level.errors for level in levels], cycles)
         steps = max(level.shocks for level in levels) - 1
         finest = levels[-1]
-        return Outlook(finest.parts[:, :, :horizon], lambda z: errors(z)[:, :horizon], steps, finest.shape).moved_to(mean)
+        return Outlook(
+            finest.parts[:, :, :horizon], lambda z: errors(z)[:, :horizon], steps, finest.shape
+        ).moved_to(mean)

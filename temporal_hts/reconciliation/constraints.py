@@ -18,6 +18,14 @@ _TOLERANCE = 1e-11
 _SUSPICIOUS, _MOST_STEPS = 25, 400
 
 
+class Conflict(InputError):
+    """Pins or bounds that cannot all hold. `nodes` are those that prove it."""
+
+    def __init__(self, message: str, nodes: Ints | None = None) -> None:
+        super().__init__(message)
+        self.nodes = np.arange(0) if nodes is None else nodes
+
+
 def constrained(
     projection: Projection | CrossProjection, coherent: Floats, lower: Floats, upper: Floats
 ) -> Floats:
@@ -137,8 +145,10 @@ def _refuse_conflict(hierarchy: Hierarchy, miss: Floats, lower: Floats, upper: F
             nodes[np.abs(result.ineqlin.marginals) > 1e-9], cut + np.flatnonzero(prices > 1e-9)
         )
         plain = (low[guilty] == 0) & (high[guilty] == np.inf)
-        raise InputError(
-            f"The pins or bounds of {listed(map(hierarchy.name, guilty[~plain]), 12)} cannot all hold"
+        names = listed(map(hierarchy.name, guilty[~plain]), 12)
+        raise Conflict(
+            f"The pins or bounds of {names} cannot all hold"
             + (", as no value may be negative" if plain.any() else "")
-            + (f" (column {column})" if miss.shape[2] > 1 else "")
+            + (f" (column {column})" if miss.shape[2] > 1 else ""),
+            guilty,
         )

@@ -58,28 +58,48 @@ def menu(asked: tuple[Form, ...], period: int, held: frozenset[int]) -> Menu:
     plain = [form._replace(season="N") for form in (*asked, *additive)]
     tiers: dict[Form, int] = {}
     for tier, forms in enumerate((asked, additive, plain[: len(asked)], plain, [SIMPLE])):
-        tiers |= {form: tier for form in forms if form not in tiers and (period > 1 or form.season == "N")}
+        tiers |= {
+            form: tier for form in forms if form not in tiers and (period > 1 or form.season == "N")
+        }
     error, trend, season = np.array(list(tiers)).T
     parameters = np.array([len(form.slots(period, held)) for form in tiers])
-    return Menu(tuple(tiers), np.array(list(tiers.values())), parameters, error == "M", season == "M", season != "N", trend != "N")
+    return Menu(
+        tuple(tiers),
+        np.array(list(tiers.values())),
+        parameters,
+        error == "M",
+        season == "M",
+        season != "N",
+        trend != "N",
+    )
 
 
-def allowed_forms(batch: Batch, forms: Menu, asked: Sequence[Form], held: frozenset[int]) -> tuple[Mask, list[Note]]:
+def allowed_forms(
+    batch: Batch, forms: Menu, asked: Sequence[Form], held: frozenset[int]
+) -> tuple[Mask, list[Note]]:
     """Forms by series: those of the first tier that the series can carry."""
     n, period = batch.observed, batch.season_length
     choice = len(asked) > 1
     constant = (batch.lowest == batch.highest) & (choice or forms.parameters[0] > 0)
     long_enough = n >= forms.parameters[:, None] + (3 if choice else 1)  # AICc needs two more
     long_enough &= ~forms.seasonal[:, None] | (n >= 1.5 * period) | (SEASON in held)
-    able = long_enough & ~constant & (~(forms.relative | forms.multiplicative)[:, None] | (batch.lowest > 0))
+    able = (
+        long_enough
+        & ~constant
+        & (~(forms.relative | forms.multiplicative)[:, None] | (batch.lowest > 0))
+    )
     short = ~able.any(axis=0)
     able[forms.forms.index(SIMPLE)] |= short
     tier = np.where(able, forms.tier[:, None], 9).min(axis=0)
     able &= forms.tier[:, None] == tier
     notes = noted("fallback", f"constant, so {SIMPLE.name} is used", constant & (n > 1))
-    notes += noted("fallback", f"too short, so {SIMPLE.name} is used", short & ~(constant & (n > 1)))
+    notes += noted(
+        "fallback", f"too short, so {SIMPLE.name} is used", short & ~(constant & (n > 1))
+    )
     if (rest := ~short & (tier > 0)).any():
-        notes += noted("fallback", "not all positive, so the additive form is used", rest & (tier == 1))
+        notes += noted(
+            "fallback", "not all positive, so the additive form is used", rest & (tier == 1)
+        )
     if any(form.season != "N" for form in asked):
         dropped = ~short & ~able[forms.seasonal].any(axis=0) & ((period > 1) | (tier > 0))
         reason = "too short for a season" if period > 1 else "there is no season"
@@ -90,7 +110,14 @@ def allowed_forms(batch: Batch, forms: Menu, asked: Sequence[Form], held: frozen
 
 
 def estimate(
-    y: Floats, batch: Batch, forms: Menu, able: Mask, held: Mapping[int, Any], scale: Floats, *, average: bool
+    y: Floats,
+    batch: Batch,
+    forms: Menu,
+    able: Mask,
+    held: Mapping[int, Any],
+    scale: Floats,
+    *,
+    average: bool,
 ) -> Members:
     """Fit the scaled series `y` with each form that they are `able` to carry."""
     period, first = batch.season_length, batch.first
@@ -104,7 +131,9 @@ def estimate(
         form = forms.forms[i]
         task = problem(form, period, slots)
         if (form.season, False) not in starts:
-            starts[form.season, False], starts[form.season, True] = _starts(y, first, form.season, task.period, held, scale)
+            starts[form.season, False], starts[form.season, True] = _starts(
+                y, first, form.season, task.period, held, scale
+            )
         rows = by_length[able[i, by_length]]
         own, losses = starts[form.season, form.trend != "N"][rows], np.empty(len(rows))
         if form.trend != "Ad":
@@ -130,7 +159,9 @@ def estimate(
         best[:, BETA] *= best[:, ALPHA]
     if GAMMA not in held:
         best[:, GAMMA] *= 1 - best[:, ALPHA]
-    return Members(np.ascontiguousarray(rows), chosen, weight, best, loss[chosen, rows], aicc[chosen, rows])
+    return Members(
+        np.ascontiguousarray(rows), chosen, weight, best, loss[chosen, rows], aicc[chosen, rows]
+    )
 
 
 def _starts(

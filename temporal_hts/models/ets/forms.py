@@ -33,10 +33,19 @@ class Form(NamedTuple):
 
     def slots(self, period: int, held: frozenset[int]) -> list[int]:
         """The parameters and initial states to estimate, with the bounded ones last."""
-        seasons = [] if self.season == "N" or SEASON in held else list(range(SEASON, SEASON + period))
+        seasons = (
+            [] if self.season == "N" or SEASON in held else list(range(SEASON, SEASON + period))
+        )
         seasons = seasons if LEVEL in held else seasons[:-1]  # the level stands in for one season
         trend, season = self.trend != "N", self.season != "N"
-        used = {LEVEL: True, TREND: trend, PHI: self.trend == "Ad", GAMMA: season, BETA: trend, ALPHA: True}
+        used = {
+            LEVEL: True,
+            TREND: trend,
+            PHI: self.trend == "Ad",
+            GAMMA: season,
+            BETA: trend,
+            ALPHA: True,
+        }
         return seasons + [slot for slot, on in used.items() if on and slot not in held]
 
 
@@ -52,7 +61,10 @@ def read_forms(text: Any) -> tuple[Form, ...]:
             f"any, as in 'AAdN' or 'ZZZ', not {text!r}"
         )
     every = (("A", "M"), ("N", "A", "Ad"), ("N", "A", "M"))
-    choices = [own if part == "Z" else (part.title(),) for part, own in zip(parts.groups(), every, strict=True)]
+    choices = [
+        own if part == "Z" else (part.title(),)
+        for part, own in zip(parts.groups(), every, strict=True)
+    ]
     forms = [Form(*form) for form in product(*choices)]
     # Additive errors over a multiplicative season are unstable, so they must be asked for.
     return tuple([f for f in forms if (f.error, f.season) != ("A", "M")] or forms)
@@ -67,4 +79,6 @@ def problem(form: Form, period: int, held: frozenset[int]) -> Problem:
     bounds = np.array([_BOUNDS.get(slot, (-np.inf, np.inf)) for slot in slots]).reshape(-1, 2)
     lower, upper = bounds[:, 0].copy(), bounds[:, 1].copy()
     free = np.array(slots, np.int64)
-    return Problem(period, form.error == "M", form.season == "M", free, column, lower, upper, _TOLERANCE)
+    return Problem(
+        period, form.error == "M", form.season == "M", free, column, lower, upper, _TOLERANCE
+    )

@@ -1,5 +1,6 @@
 """Exponential smoothing in state space form (Hyndman, Koehler, Ord and Snyder, 2008)."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -93,7 +94,9 @@ class ETS(Model):
 
     def estimate(self, batch: Batch) -> Fit:
         if SEASON in self.held and not np.isfinite(self.held[SEASON]).sum() == batch.season_length:
-            raise InputError(f"initial_season must have a number for each of {batch.season_length} seasons")
+            raise InputError(
+                f"initial_season must have a number for each of {batch.season_length} seasons"
+            )
         return regressed(batch, self.estimate) if batch.regressors else ETSFit(self, batch)
 
 
@@ -108,11 +111,22 @@ class ETSFit(Fit):
         slots = frozenset(model.held)
         self.menu = menu(model.forms, batch.season_length, slots)
         able, self.notes = allowed_forms(batch, self.menu, model.forms, slots)
-        self.members = own = estimate(y, batch, self.menu, able, model.held, self.scale, average=model.selection == "average")
+        self.members = own = estimate(
+            y, batch, self.menu, able, model.held, self.scale, average=model.selection == "average"
+        )
         self.period = np.where(self.menu.seasonal[own.forms], batch.season_length, 1)
         self.multiplicative = self.menu.multiplicative[own.forms]
         self.fitted = np.where(np.arange(y.shape[1]) < batch.first[:, None], np.nan, 0.0)
-        run_filter(y, batch.first, own.rows, own.theta, self.period, self.multiplicative, own.weight, self.fitted)
+        run_filter(
+            y,
+            batch.first,
+            own.rows,
+            own.theta,
+            self.period,
+            self.multiplicative,
+            own.weight,
+            self.fitted,
+        )
         # A multiplicative form's loss is its relative error times this geometric mean.
         self.typical = np.ones(len(y))
         if self.menu.relative[own.forms].any():
@@ -142,29 +156,40 @@ class ETSFit(Fit):
         disagreement = np.maximum(parts[3] - mean * mean * (1 + 1e-13), 0)
         size = np.abs(mean - 0.5 * np.minimum(parts[1], 0))  # errors outlive a falling trend
         parts[3] = 0.0
-        light = self._without_history()
-        return Outlook(parts * scale, lambda shocks: light.errors(size, disagreement)(shocks))
-
-    def _without_history(self) -> "ETSFit":
-        light = object.__new__(ETSFit)
-        vars(light).update(vars(self), values=None, fitted=None)
-        return light
+        spare = copy.copy(self)  # errors are worked out if they are asked for, without the history
+        del spare.values, spare.fitted
+        return Outlook(parts * scale, lambda shocks: spare.errors(size, disagreement)(shocks))
 
     def errors(self, size: Floats, disagreement: Floats) -> Errors:
         """The forms' mean error process, widened for what was estimated."""
         own, n = self.members, self.observed[:, None]
         count, estimated = self.observed[own.rows], self.menu.parameters[own.forms]
         variance = own.loss * (count + estimated) / np.maximum(count - estimated, 1)
-        deviation = np.where(count > 1, np.sqrt(np.fmin(variance, 1e6)), 0.5 * np.abs(own.theta[:, LEVEL]))
+        deviation = np.where(
+            count > 1, np.sqrt(np.fmin(variance, 1e6)), 0.5 * np.abs(own.theta[:, LEVEL])
+        )
         relative = self.menu.relative[own.forms]
-        spread = self.average(deviation * ~relative)[:, None] + self.average(deviation * relative)[:, None] * size / self.typical[:, None]
-        alpha, beta, gamma, phi = (self.average(own.theta[:, slot]) for slot in (ALPHA, BETA, GAMMA, PHI))
+        spread = (
+            self.average(deviation * ~relative)[:, None]
+            + self.average(deviation * relative)[:, None] * size / self.typical[:, None]
+        )
+        alpha, beta, gamma, phi = (
+            self.average(own.theta[:, slot]) for slot in (ALPHA, BETA, GAMMA, PHI)
+        )
         trend = self.average(self.menu.trended[own.forms] * 1.0)[:, None]
         reach = np.cumsum(phi[:, None] ** np.arange(1, size.shape[1] + 1), axis=1)
         slope = trend * reach**2 * (alpha[:, None] ** 2 / n + 12 / n**3)
         doubt = np.sqrt(spread**2 * slope + disagreement)
         period = np.where(gamma > 0, self.period.max(), 1)
-        return innovations(spread * self.scale[:, None], doubt * self.scale[:, None], alpha, beta, gamma, phi, period)
+        return innovations(
+            spread * self.scale[:, None],
+            doubt * self.scale[:, None],
+            alpha,
+            beta,
+            gamma,
+            phi,
+            period,
+        )
 
     def summary(self) -> pd.DataFrame:
         own = self.members
@@ -172,8 +197,22 @@ class ETSFit(Fit):
         constant = n * (np.log(2 * np.pi * scale**2) + 1)
         names = np.array([form.name for form in self.menu.forms])
         damped = np.array([form.trend == "Ad" for form in self.menu.forms])
-        used = {"alpha": np.ones(len(names), bool), "beta": self.menu.trended, "gamma": self.menu.seasonal, "phi": damped}
-        columns = {name: np.where(on[own.forms], own.theta[:, slot], np.nan) for slot, (name, on) in enumerate(used.items())}
+        used = {
+            "alpha": np.ones(len(names), bool),
+            "beta": self.menu.trended,
+            "gamma": self.menu.seasonal,
+            "phi": damped,
+        }
+        columns = {
+            name: np.where(on[own.forms], own.theta[:, slot], np.nan)
+            for slot, (name, on) in enumerate(used.items())
+        }
         likelihood = -0.5 * (n * np.log(own.loss) + constant)
-        table = {"model": names[own.forms], "weight": own.weight, **columns, "log_likelihood": likelihood, "aicc": own.aicc + constant}
+        table = {
+            "model": names[own.forms],
+            "weight": own.weight,
+            **columns,
+            "log_likelihood": likelihood,
+            "aicc": own.aicc + constant,
+        }
         return pd.DataFrame(table, index=own.rows).iloc[np.lexsort((-own.weight, own.rows))]

@@ -1,0 +1,29 @@
+"""What models of a demand rate share: a flat forecast, and the distribution around it."""
+
+import numpy as np
+
+from temporal_hts.arrays import Floats
+from temporal_hts.models.contract import Outlook, level_only
+from temporal_hts.models.innovations import innovations
+
+_MOST_EVIDENCE = 20.0  # periods' worth: rates drift, however long the record
+
+
+def rate_outlook(
+    mean: Floats, chance: Floats, variation: Floats, periods: Floats, sizes: Floats
+) -> Outlook:
+    """Demand comes with some `chance` in each period, and its size has a squared `variation`.
+
+    The chance rests on `periods` of evidence, and the mean size on `sizes` demands. What is wrong
+    about either lasts through the horizon. All but `mean` have a number for each series.
+    """
+    chance = np.clip(chance, 1e-9, 1)
+    periods = np.clip(periods, 1, _MOST_EVIDENCE)
+    doubt = (1 + (1 - chance) / (chance * (periods + 1))) * (1 + variation / np.maximum(sizes, 1))
+    every = (1 + variation) * (1 + variation / np.maximum(sizes, 1)) / chance
+    spread, lasting = (
+        np.sqrt(np.maximum(x, 0))[:, None] * np.abs(mean) for x in (every - doubt, doubt - 1)
+    )
+    shape = np.column_stack([chance * periods, (1 - chance) * periods, np.zeros(len(mean))])
+    shape[chance > 1 - 1e-9, :2] = np.nan
+    return Outlook(level_only(mean), innovations(spread, lasting), shape=shape)

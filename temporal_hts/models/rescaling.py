@@ -1,0 +1,57 @@
+"""A fit to a series from which a known pattern was taken out."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from temporal_hts.arrays import Floats
+from temporal_hts.data.batch import Batch
+from temporal_hts.models.contract import EFFECT, SEASON, Adjusted, Ahead, Fit, Outlook
+
+_LEAST_RATIO = 0.1  # dividing by less would turn noise into demand
+
+
+class Rescaled(Adjusted):
+    """Fits `(y - gaps) / ratios`. Subclasses say what those are in the periods ahead."""
+
+    component = SEASON
+
+    def __init__(
+        self,
+        batch: Batch,
+        estimate: Callable[[Batch], Fit],
+        ratios: Floats,
+        gaps: Floats | float = 0.0,
+        season_length: int | None = None,
+    ) -> None:
+        plain = (batch.values - gaps) / np.maximum(ratios, _LEAST_RATIO)
+        faint = (ratios < _LEAST_RATIO) & (plain == plain)
+        faint &= ((plain == plain) & ~faint).any(axis=1, keepdims=True)
+        plain[faint] = np.nan
+        rest = batch.holding(plain, season_length)
+        inner = estimate(
+            rest if self.component == EFFECT else replace(rest, regressors=batch.regressors)
+        )
+        estimates = inner.estimates
+        self.guess = estimates * ratios + gaps
+        cleaned = np.where(np.isnan(inner.values) & ~faint, np.nan, batch.values)
+        fitted = self.guess if estimates is inner.fitted else inner.fitted * ratios + gaps
+        super().__init__(inner, cleaned, fitted)
+
+    @abstractmethod
+    def future(self, ahead: Ahead) -> tuple[Floats, Floats | float]:
+        """The ratios and gaps, as series by steps."""
+
+    @property
+    def estimates(self) -> Floats:
+        return self.guess
+
+    def outlook(self, ahead: Ahead) -> Outlook:
+        ratios, gaps = self.future(ahead)
+        outlook = self.inner.outlook(
+            Ahead(ahead.horizon, {}) if self.component == EFFECT else ahead
+        )
+        scaled = replace(outlook, errors=outlook.scaled(ratios).errors)
+        return scaled.moved_to(outlook.mean * ratios + gaps, self.component)

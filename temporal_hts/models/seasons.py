@@ -1,0 +1,176 @@
+"""Seasons too long for a model to learn period by period: the year of days or weeks, and the week
+of hours.
+
+The pattern is read where it shows best, against a moving average of whole cycles. Each of its
+harmonics is kept as far as it stands out from the differences between cycles (a Wiener filter), so
+a slow swing stays smooth, a sharp yearly peak stays sharp, and noise is dropped.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from temporal_hts.arrays import Floats, Ints, Mask
+from temporal_hts.data.batch import Batch
+from temporal_hts.data.buckets import bucket_means, first_observed
+from temporal_hts.data.launch import implausible_wait
+from temporal_hts.errors import check_between
+from temporal_hts.models.adapters import as_model
+from temporal_hts.models.contract import Ahead, Fit
+from temporal_hts.models.decomposition import moving_average
+from temporal_hts.models.model import Model
+from temporal_hts.models.rescaling import Rescaled
+
+# For a season length: the season that is left to the model, and the long cycle around it.
+CYCLES: dict[int, tuple[int, float]] = {
+    5: (5, 260.89),
+    7: (7, 365.25),
+    52: (1, 52.1775),
+    53: (1, 52.1775),
+    365: (7, 365.25),
+    24: (24, 168),
+    48: (48, 336),
+    96: (96, 672),
+    168: (24, 168),
+    336: (48, 336),
+}
+_MOST_CYCLES = 8
+
+
+@dataclass(frozen=True, repr=False)
+class LongSeason(Model):
+    """Any model, fitted to what is left once a long seasonal cycle is taken out.
+
+    Attributes:
+        cycle: Its length in periods. By default the year for days and weeks, and the week for hours.
+    """
+
+    model: Any
+    cycle: float | None = None
+
+    takes_regressors = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "model", as_model(self.model))
+        if self.cycle is not None:
+            check_between("cycle", self.cycle, 4, 1e6)
+
+    def estimate(self, batch: Batch) -> Fit:
+        return without_long_season(batch, self.model.run, self.cycle)
+
+
+def without_long_season(
+    batch: Batch, estimate: Callable[[Batch], Fit], cycle: float | None = None
+) -> Fit:
+    own = batch.season_length
+    season, cycle = (
+        CYCLES.get(own, (own, None)) if cycle is None else (own if own < cycle - 1 else 1, cycle)
+    )
+    if cycle is None or (batch.values.shape[1] < 1.5 * cycle and season == own):
+        return estimate(batch)
+    return _LongSeasonFit(batch, estimate, season, cycle)
+
+
+class _LongSeasonFit(Rescaled):
+    def __init__(
+        self, batch: Batch, estimate: Callable[[Batch], Fit], season: int, cycle: float
+    ) -> None:
+        self.length, self.cycle, self.ratio = (
+            batch.values.shape[1],
+            cycle,
+            batch.nonnegative[:, None],
+        )
+        width = 1 if cycle % season == 0 else season  # a year is read from weeks, not from days
+        self.profile = _profile(batch.values, self.ratio, cycle, width)
+        super().__init__(batch, estimate, *self._at(np.arange(self.length)), season)
+
+    def _at(self, positions: Ints) -> tuple[Floats, Floats]:
+        size = self.profile.shape[1]
+        pattern = self.profile[
+            :, np.rint((positions - self.length) / self.cycle * size).astype(int) % size
+        ]
+        return np.maximum(1 + pattern * self.ratio, 0), pattern * ~self.ratio
+
+    def future(self, ahead: Ahead) -> tuple[Floats, Floats]:
+        return self._at(self.length + np.arange(ahead.horizon))
+
+
+def _profile(y: Floats, ratio: Mask, cycle: float, width: int) -> Floats:
+    """The pattern over one cycle from the origin, as a share of the level or as a gap from it."""
+    length, bins = y.shape[1], round(cycle / width)
+    cycles = min(int(np.ceil(length / cycle)), _MOST_CYCLES)
+    starts = length + np.rint(
+        (np.arange(-cycles * bins, 0) + 0.5) * cycle / bins - width / 2
+    ).astype(int)
+    starts = np.minimum(starts, length - width)
+    means = np.full((len(y), len(starts)), np.nan)
+    inside = starts >= 0
+    means[:, inside] = bucket_means(y, starts[inside], starts[inside] + width)
+    trend = moving_average(means, first_observed(means), bins)
+    with np.errstate(all="ignore"):
+        table = (
+            (means - trend) / np.where(ratio, np.where(trend > 0, trend, np.nan), 1.0)
+        ).reshape(len(y), cycles, bins)
+    seen = table == table
+    table, counts = np.where(seen, table, 0.0), seen.sum(axis=1)
+    mean = table.sum(axis=1) / np.maximum(counts, 1)
+    depth = counts.mean(axis=1, keepdims=True)
+    spare = np.maximum(counts - 1, 0).mean(axis=1, keepdims=True)
+    signal = np.fft.rfft(mean)
+    noise = (np.abs(np.fft.rfft((table - mean[:, None]) * seen)) ** 2).sum(axis=1)
+    noise = _smoothed(noise) / np.maximum(spare * depth, 1e-9)
+    power = np.abs(signal) ** 2
+    gain = np.clip(
+        1
+        - (1 + 1 / np.maximum(spare, 0.1))
+        * noise
+        / np.maximum(np.maximum(_smoothed(power), power / 2), 1e-300),
+        0,
+        1,
+    )
+    gain[:, 0] = 0.0
+    size = round(cycle) if width > 1 else bins
+    shift = np.exp(-2j * np.pi * np.arange(signal.shape[1]) * (size / bins - 1) / 2 / size)
+    return np.asarray(np.fft.irfft(signal * gain * (spare >= 0.5) * shift, size) * size / bins)
+
+
+def _smoothed(power: Floats) -> Floats:
+    """Each harmonic's power, averaged with its neighbours'."""
+    padded = np.pad(power[:, 1:], ((0, 0), (2, 1)), "edge")
+    return np.asarray((padded[:, :-2] + 2 * padded[:, 1:-1] + padded[:, 2:]) / 4)
+
+
+def closed_seasons(batch: Batch) -> Mask:
+    """Series by seasons, by position in the batch: those in which it never sells, beyond chance."""
+    period = CYCLES.get(batch.season_length, (batch.season_length,))[0]
+    closed = np.zeros((len(batch), period), bool)
+    rows = np.flatnonzero(batch.lowest == 0)
+    if period == 1 or len(rows) == 0:
+        return closed
+    y = batch.values[rows]
+    sales, periods = (
+        np.stack([x[:, s::period].sum(axis=1) for s in range(period)], axis=1)
+        for x in (y > 0, y == y)
+    )
+    quiet = (sales == 0) & (periods >= 3)
+    row, season = np.nonzero(quiet)
+    open_periods = (periods * ~quiet).sum(axis=1)
+    # Among many seasons one may be empty by chance, so a third of the evidence is set aside.
+    closed[rows[row], season] = implausible_wait(
+        2 * periods[row, season] // 3, sales.sum(axis=1)[row], open_periods[row]
+    )
+    return closed & (batch.highest > 0)[:, None]
+
+
+class WithoutClosures(Rescaled):
+    """A fit to the seasons in which a series is open."""
+
+    def __init__(self, batch: Batch, estimate: Callable[[Batch], Fit], closed: Mask) -> None:
+        self.open, self.length = 1.0 * ~closed, batch.values.shape[1]
+        super().__init__(batch, estimate, self.open[:, np.arange(self.length) % closed.shape[1]])
+
+    def future(self, ahead: Ahead) -> tuple[Floats, float]:
+        return self.open[:, (self.length + np.arange(ahead.horizon)) % self.open.shape[1]], 0.0

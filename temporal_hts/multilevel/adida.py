@@ -1,0 +1,210 @@
+"""Aggregation for intermittent demand: ADIDA at one bucket size, and IMAPA at many."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from temporal_hts.arrays import Floats, Ints, Mask
+from temporal_hts.data.batch import Batch
+from temporal_hts.errors import MAX_HORIZON, InputError, check_choice, check_count
+from temporal_hts.models.adapters import as_model
+from temporal_hts.models.contract import SEASON, Ahead, Fit, Outlook
+from temporal_hts.models.ets.model import ETS
+from temporal_hts.models.intermittent.classes import Demands
+from temporal_hts.models.intermittent.croston import CROSTON, SBA_RULE, CrostonFit, candidates
+from temporal_hts.models.intermittent.rates import rate_outlook
+from temporal_hts.models.model import Model
+from temporal_hts.models.naive import MeanFit
+from temporal_hts.models.routing import route
+from temporal_hts.multilevel.buckets import LevelFit, even_edges, level_season
+from temporal_hts.notes import noted
+
+_LEAST_DEMANDS = 4  # of a level in IMAPA
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ADIDA(Model):
+    """Aggregate, forecast and disaggregate (Nikolopoulos et al., 2011).
+
+    Attributes:
+        model: The model of the buckets. By default, simple exponential smoothing.
+        factor: Periods to a bucket. "auto" is each series' mean interval between demands. In
+            `th.reorder_points`, "lead_time" is each part's lead time plus the review period.
+        overlapping: Fit each of the phase-shifted series of buckets, and average them.
+        disaggregation: "equal", or "seasonal" to follow the history's seasonal pattern.
+    """
+
+    model: Any = ETS(form="ANN", alpha=0.15)
+    factor: Any = "auto"
+    overlapping: bool = False
+    disaggregation: str = "equal"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "model", as_model(self.model))
+        check_choice("overlapping", self.overlapping, (False, True))
+        check_choice("disaggregation", self.disaggregation, ("equal", "seasonal"))
+        if isinstance(self.factor, str):
+            check_choice("factor", self.factor, ("auto", "lead_time"))
+        elif not isinstance(self.factor, np.ndarray):
+            check_count("factor", self.factor, most=MAX_HORIZON)
+
+    def estimate(self, batch: Batch) -> Fit:
+        if isinstance(self.factor, np.ndarray):  # one for each of the caller's series
+            wanted = self.factor[batch.ids]
+        elif self.factor == "lead_time":
+            raise InputError("factor='lead_time' is for th.reorder_points. Here, give the number")
+        elif self.factor == "auto":
+            wanted = np.rint(np.nan_to_num(Demands(batch.values).interval, posinf=1))
+        else:
+            wanted = np.full(len(batch), self.factor)
+        factors = np.clip(wanted, 1, batch.observed).astype(np.int64)
+        members = {k: factors == k for k in np.unique(factors).tolist()}
+        fit = _BucketsFit(
+            batch, self.model, members, self.overlapping, self.disaggregation == "seasonal"
+        )
+        detail = "too short for the bucket, so a smaller one is used"
+        fit.notes = [*fit.notes, *noted("fallback", detail, factors < wanted)]
+        return fit
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class IMAPA(Model):
+    """The mean of forecasts from many bucket sizes (Petropoulos and Kourentzes, 2015).
+
+    At each size the demand class picks the method: simple exponential smoothing if every bucket has
+    demand, Croston's if `cv2 <= 2 - 1.5 * adi`, and otherwise SBA. A size needs four demands.
+
+    Attributes:
+        largest: The largest bucket. By default, each series' longest interval between demands.
+        alpha: The smoothing, or None to choose it.
+    """
+
+    largest: int | None = None
+    alpha: float | None = 0.1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        candidates("alpha", self.alpha)
+        if self.largest is not None:
+            check_count("largest", self.largest)
+
+    def estimate(self, batch: Batch) -> Fit:
+        demands = Demands(batch.values)
+        largest = self.largest or np.maximum(demands.longest, demands.leading) + 1
+        largest = np.minimum(largest, batch.observed // _LEAST_DEMANDS) * (
+            demands.count >= _LEAST_DEMANDS
+        )
+        members = {k: np.maximum(largest, 1) >= k for k in range(1, max(largest.max(), 1) + 1)}
+        return _BucketsFit(
+            batch, _ByClass(alpha=self.alpha, factor=batch.factor), members, False, False
+        )
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class _ByClass(Model):
+    alpha: float | None
+    factor: float  # of the finest level, which is fitted however few its demands
+
+    def estimate(self, batch: Batch) -> Fit:
+        def fit(own: Batch) -> Fit:
+            demands = Demands(own.values)
+            # With a demand in every period, Croston's method is simple exponential smoothing.
+            plain = (demands.interval == 1) | (demands.variation <= 2 - 1.5 * demands.interval)
+            return CrostonFit(own, np.where(plain, CROSTON, SBA_RULE), self.alpha, self.alpha)
+
+        enough = (batch.values > 0).sum(axis=1) >= _LEAST_DEMANDS
+        return route(batch, (enough | (batch.factor == self.factor), fit))
+
+
+class _BucketsFit(Fit):
+    """The mean, over the bucket sizes of which a series is a member, of forecasts per period."""
+
+    def __init__(
+        self,
+        batch: Batch,
+        model: Model,
+        members: dict[int, Mask],
+        overlapping: bool,
+        seasonal: bool,
+    ) -> None:
+        self.values, length = batch.values, batch.values.shape[1]
+        self.plain = MeanFit(batch)
+        # A seasonal profile takes the place of the base model's season, which would count twice.
+        self.profile = _profile(batch) if seasonal else np.ones((1, 1))
+        self.levels: list[tuple[Ints, int, LevelFit]] = []
+        for k, member in members.items():
+            own = batch.take(member)
+            own = replace(own, season_length=1) if seasonal else own
+            finest = model.run(own) if k == 1 else MeanFit(own)
+            for phase in range(k if overlapping else 1):
+                edges, season = even_edges(length, k, phase), level_season(own.season_length, k)
+                fit = LevelFit(model, own, finest, edges, k, season, least=1, label=f"factor {k}")
+                self.levels.append((np.flatnonzero(member), phase, fit))
+        self.notes = [
+            note.moved(rows) for rows, phase, fit in self.levels if phase == 0 for note in fit.notes
+        ]
+
+    def _mean(self, pieces: list[Floats], otherwise: Floats) -> Floats:
+        total, count = np.zeros_like(otherwise), np.zeros_like(otherwise)
+        for (rows, _, _), piece in zip(self.levels, pieces, strict=True):
+            known = piece == piece
+            total[rows] += np.where(known, piece, 0.0)
+            count[rows] += known
+        return np.divide(total, count, out=otherwise.copy(), where=count > 0)
+
+    def _season(self, start: int, stop: int) -> Floats:
+        return self.profile[:, np.arange(start, stop) % self.profile.shape[1]]
+
+    @cached_property
+    def fitted(self) -> Floats:  # type: ignore[override]
+        length, pieces = self.values.shape[1], []
+        for rows, phase, level in self.levels:
+            spread = np.repeat(level.fit.fitted / level.factor, int(level.factor), axis=1)
+            pieces.append(np.full((len(rows), length), np.nan))
+            pieces[-1][:, length - phase - spread.shape[1] : length - phase] = spread
+        return self._mean(pieces, np.full_like(self.values, np.nan)) * self._season(0, length)
+
+    @property
+    def estimates(self) -> Floats:
+        return np.where(np.isnan(self.fitted), self.plain.fitted, self.fitted)
+
+    def outlook(self, ahead: Ahead) -> Outlook:
+        length, demands = self.values.shape[1], Demands(self.values)
+        plain = self.plain.outlook(ahead)
+        pieces = [level.per_period(ahead, phase).sum(axis=0) for _, phase, level in self.levels]
+        flat = self._mean(pieces, plain.mean)
+        mean = flat * self._season(length, length + ahead.horizon)
+        outlook = rate_outlook(
+            mean, 1 / demands.interval, demands.variation, demands.periods, demands.count
+        )
+        signed = (np.fmin.reduce(self.values, axis=1) < 0)[
+            :, None, None
+        ]  # so not sizes and chances
+
+        def errors(shocks: Floats) -> Floats:
+            return np.where(signed, plain.errors(shocks), outlook.errors(shocks))
+
+        return replace(outlook, errors=errors).moved_to(flat).moved_to(mean, SEASON)
+
+    def summary(self) -> pd.DataFrame:
+        tables = [(rows, level.summary()) for rows, phase, level in self.levels if phase == 0]
+        placed = [
+            table.set_axis(pd.Index(rows[table.index])) for rows, table in tables if len(table)
+        ]
+        return pd.concat(placed or [self.plain.summary()]).sort_index(kind="stable")
+
+
+def _profile(batch: Batch) -> Floats:
+    """Each season's mean against the mean of all, by position in the batch."""
+    period = batch.season_length
+    means = (
+        pd.DataFrame(np.maximum(batch.values.T, 0))
+        .groupby(np.arange(batch.values.shape[1]) % period)
+        .mean()
+    )
+    means = means.reindex(range(period))
+    return np.asarray((means / means.mean()).fillna(1.0).to_numpy().T)

@@ -1,0 +1,148 @@
+"""The default forecaster: it routes each series to the combination of models that suits it."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from temporal_hts.arrays import Floats, Ints, Mask
+from temporal_hts.data.batch import Batch
+from temporal_hts.data.launch import implausible_wait
+from temporal_hts.errors import InputError
+from temporal_hts.models.contract import TREND, Adjusted, Ahead, Fit, Outlook
+from temporal_hts.models.intermittent.classes import INTERVAL_CUT, Demands
+from temporal_hts.models.intermittent.sparse import Pool, SparseFit
+from temporal_hts.models.model import Model
+from temporal_hts.models.regression import regressed
+from temporal_hts.models.routing import route
+from temporal_hts.models.screening import screened
+from temporal_hts.models.seasons import CYCLES, WithoutClosures, closed_seasons, without_long_season
+from temporal_hts.models.theta import has_season
+from temporal_hts.multilevel.smooth import smooth_fit
+from temporal_hts.notes import Note, noted
+
+_POOLED_SERIES = 2_000
+_LEAST_SILENCE = 6  # periods without demand that can show a launch or an end
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Auto(Model):
+    """The best that the library offers, for any series.
+
+    Gross errors, returns, the time before a launch and closed days are set aside first. Sparse and
+    obsolete series then get a model of chance and size that borrows from the panel. The others get
+    a temporal hierarchy over averaged ETS and Theta.
+
+    Attributes:
+        pool: What to borrow. By default it is estimated from the series being fitted. Pass
+            `fitted.model.pool` to get the same results from any part of that panel.
+    """
+
+    pool: Pool | None = None
+
+    takes_regressors = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.pool, Pool | None):
+            raise InputError(
+                f"pool must be a th.Pool, such as fitted.model.pool, not {self.pool!r}"
+            )
+
+    def prepare(self, batch: Batch) -> tuple[Model, Batch, list[Note]]:
+        cleaned, notes = screened(batch)
+        pool = self.pool or Pool.of(cleaned.take(pooled_rows(batch)))
+        return replace(self, pool=pool), cleaned, notes
+
+    def estimate(self, batch: Batch) -> Fit:
+        return _AutoFit(batch, self.pool or Pool())
+
+
+def pooled_rows(batch: Batch) -> Ints:
+    """The sparse series that stand for a panel: a sample that does not depend on its order.
+
+    The sample of a panel is also the sample of its parts' samples.
+    """
+    demands = Demands(batch.values)
+    rows = np.flatnonzero(
+        (demands.interval >= INTERVAL_CUT) & (demands.count > 1) & batch.nonnegative
+    )
+    return rows[
+        np.argsort(pd.util.hash_array(demands.signature[rows]), kind="stable")[:_POOLED_SERIES]
+    ]
+
+
+class _AutoFit(Adjusted):
+    def __init__(self, batch: Batch, pool: Pool) -> None:
+        self.nonnegative, demands = batch.nonnegative, Demands(batch.values)
+        self.classes = demands.classes
+        late, ended = (_silent(batch, demands, run) for run in (demands.leading, demands.trailing))
+        if late.any():
+            waiting = np.cumsum(batch.values > 0, axis=1) == 0
+            batch = replace(batch, values=np.where(waiting & late[:, None], np.nan, batch.values))
+        alive = 1 / (1 + demands.trailing[ended])
+        inner = route(
+            batch,
+            (ended, lambda b: SparseFit(b, pool, alive)),
+            (~ended, partial(_open_fit, pool=pool)),
+        )
+        notes = noted(
+            "launch",
+            "zeros before the first demand, read as not yet on sale",
+            demands.leading * late,
+        )
+        notes += noted(
+            "obsolete",
+            "periods since the last demand, too many to be chance",
+            demands.trailing * ended,
+        )
+        super().__init__(inner, inner.values, inner.fitted, notes)
+
+    @property
+    def estimates(self) -> Floats:
+        return self.inner.estimates
+
+    def outlook(self, ahead: Ahead) -> Outlook:
+        outlook = self.inner.outlook(ahead)
+        low = self.nonnegative[:, None] & (outlook.mean < 0)
+        return outlook.moved_to(np.where(low, 0.0, outlook.mean), TREND) if low.any() else outlook
+
+    def summary(self) -> pd.DataFrame:
+        table = self.inner.summary()
+        table.insert(0, "demand_class", self.classes[table.index])
+        return table
+
+
+def _silent(batch: Batch, demands: Demands, run: Ints) -> Mask:
+    """Whether a `run` of zeros at one end is too long to be chance, or an off season."""
+    season = CYCLES.get(batch.season_length, (1,))[0]
+    long = (run >= max(_LEAST_SILENCE, 3 * season) / (2 if batch.season_length == 4 else 1)) & (
+        run > 2 * demands.longest
+    )
+    active = demands.periods - demands.leading - demands.trailing
+    rows = np.flatnonzero(long & batch.nonnegative & (demands.count >= 3))
+    result = np.zeros(len(batch), bool)
+    # The first and last demands are no evidence of the rate: they are there by definition.
+    result[rows] = implausible_wait(run[rows], demands.count[rows] - 2, active[rows] - 2)
+    return result
+
+
+def _open_fit(batch: Batch, pool: Pool) -> Fit:
+    closed = closed_seasons(batch)
+    some = closed.any(axis=1)
+    rest = partial(_regular_fit, pool=pool)
+    return route(batch, (some, lambda b: WithoutClosures(b, rest, closed[some])), (~some, rest))
+
+
+def _regular_fit(batch: Batch, pool: Pool) -> Fit:
+    if batch.regressors:
+        return regressed(batch, partial(_regular_fit, pool=pool), proportional=True)
+    sparse = (Demands(batch.values).interval >= INTERVAL_CUT) & batch.nonnegative
+    if sparse.any():
+        sparse[sparse] = ~has_season(batch.take(sparse), 3.0)
+    return route(
+        batch,
+        (sparse, lambda b: SparseFit(b, pool)),
+        (~sparse, lambda b: without_long_season(b, smooth_fit)),
+    )
