@@ -27,3 +27,9 @@ from temporal_hts.multilevel.thief import THieF
 from temporal_hts.reconciliation.reconcile import incoherence, reconcile
 from temporal_hts.planning.forecast import forecast
 from temporal_hts.planning.plan import Plan
+from temporal_hts import metrics
+from temporal_hts.evaluation import significance
+from temporal_hts.evaluation.backtest import backtest
+from temporal_hts.evaluation.replay import Replay, replay
+from temporal_hts.evaluation.results import Backtest
+from temporal_hts.planning.reorder import reorder_points

@@ -65,6 +65,12 @@ def each(work: Callable[[Item], Result], items: Sequence[Item], label: str = "")
             pool.shutdown(wait=False, cancel_futures=True)
 
 
+def in_turn(items: Sequence[Item], label: str) -> Iterable[Item]:
+    """The items one after another, with progress shown."""
+    show = _progress.get()
+    return items if show is None else show(items, desc=label, total=len(items))
+
+
 def show_progress(bar: Callable[..., Iterable[Any]] | None) -> None:
     """Have long work in this thread pass its results through `bar`, which is called like tqdm."""
     _progress.set(bar)

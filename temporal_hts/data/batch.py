@@ -167,6 +167,14 @@ def as_batch(y: Any) -> tuple[Batch, Layout]:
     return batch, Layout(keys, values.shape[1], single, lengths)
 
 
+def any_panel(data: Any, **options: Any) -> Panel:
+    """A `Panel` of dated data or, as `Model.fit` takes them, of bare numbers."""
+    if options or not isinstance(data, list | tuple | np.ndarray):
+        return as_panel(data, **options)
+    batch, layout = as_batch(data)
+    return Panel.of(batch.values, layout.keys)
+
+
 def as_floats(y: Any, name: str, most_axes: int) -> Floats:
     try:
         if isinstance(y, pd.Series):

@@ -45,6 +45,11 @@ def series_name(keys: pd.DataFrame, row: int) -> str:
     return "series " + ", ".join(f"{name}={str(keys[name].iloc[row])!r}" for name in keys.columns)
 
 
+def check_key_names(keys: pd.DataFrame, outputs: Sequence[str]) -> None:
+    if clash := [name for name in keys.columns if name in outputs]:
+        raise InputError(f"Key column {listed(clash)} has the name of a result column. Rename it")
+
+
 def default_keys(
     frame: pd.DataFrame, columns: list[Hashable], time: Ints, spelling: Spelling, *, log: bool
 ) -> list[Hashable]:

@@ -20,6 +20,15 @@ def implausible_wait(zeros: Ints, sales: Ints, periods: Ints) -> Mask:
     return chance < math.log(_IMPLAUSIBLE)
 
 
+def launched_late(values: Floats, first_rows: Ints) -> Mask:
+    """Whether the wait for each series' first row is too long to be chance."""
+    sales = (np.nan_to_num(values) != 0).sum(axis=1)
+    # The first sale is no evidence of the rate: it is there by definition.
+    return implausible_wait(
+        first_rows, np.maximum(sales - 1, 0), np.maximum(values.shape[1] - first_rows - 1, 0)
+    )
+
+
 @kernel
 def _log_chance(zeros: Floats, sales: Floats, periods: Floats, chance: Floats) -> None:
     for i in range(len(zeros)):

@@ -1,5 +1,6 @@
 """Checked series on one regular grid: the one path from a table to arrays."""
 
+import copy
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,17 +9,18 @@ import numpy as np
 import pandas as pd
 
 from temporal_hts.arrays import Floats, Ints
-from temporal_hts.data.buckets import HOWS, first_observed
+from temporal_hts.data.buckets import first_observed
+from temporal_hts.data.cells import Spelling
 from temporal_hts.data.dates import Times, read_times
 from temporal_hts.data.frequency import Frequency
 from temporal_hts.data.grid import Grid
-from temporal_hts.data.keys import default_keys, group_rows, series_name
-from temporal_hts.data.numbers import read_numbers
-from temporal_hts.data.records import Matrix, Records, from_log, from_table, roll_up
-from temporal_hts.data.spacing import grid_over, irregular, natural_grid, period_numbers
-from temporal_hts.data.table import as_sheet, long_table
-from temporal_hts.errors import InputError, check_choice, listed
-from temporal_hts.notes import NOTE_COLUMNS, Note, noted, notes_frame
+from temporal_hts.data.keys import series_name
+from temporal_hts.data.launch import launched_late
+from temporal_hts.data.reading import Reading
+from temporal_hts.data.records import Matrix, from_log, from_table, roll_up
+from temporal_hts.data.spacing import period_numbers
+from temporal_hts.errors import InputError, listed
+from temporal_hts.notes import Note, noted, notes_frame
 
 
 class Panel:
@@ -63,38 +65,23 @@ class Panel:
         dayfirst: bool | None = None,
         timezone: Any = None,
     ) -> None:
-        check_choice("absent", absent, (None, "zero", "missing"))
-        check_choice("empty", empty, ("missing", "zero"))
-        check_choice("how", how, HOWS)
-        check_choice("decimal", decimal, (None, ".", ","))
-        check_choice("dayfirst", dayfirst, (None, True, False))
-        wanted = None if freq is None else Frequency.parse(freq)
-        data = as_sheet(data, "y" if isinstance(value, list) else value)
-        spelling = replace(data.spelling, decimal=decimal, dayfirst=dayfirst, timezone=timezone)
-        regressors = as_list(regressors)
-        reserved = [*regressors, *([] if launch is None else [launch])]
-        table = long_table(
-            data.frame, time, value, None if keys is None else as_list(keys), reserved
+        reading = Reading(
+            time,
+            value,
+            keys,
+            freq,
+            absent,
+            regressors,
+            empty,
+            launch,
+            how,
+            decimal,
+            dayfirst,
+            timezone,
         )
-        frame, notes = table.frame, [*data.notes, *table.notes]
-
-        times = read_times(frame[table.time], spelling)
-        amounts = read_numbers(frame[table.value], spelling)
-        if empty == "zero":
-            amounts = np.nan_to_num(amounts)
-        grid, target = _grids(times, wanted, absent)
-        spare = [c for c in frame.columns if c not in (table.time, table.value, *reserved)]
-        chosen = table.keys
-        if chosen is None:
-            chosen = default_keys(frame, spare, times.cells.codes, spelling, log=grid is None)
-        series, self.keys = group_rows(frame, chosen)
-        check_key_names(self.keys, ("ds", "y", *NOTE_COLUMNS))
-        others = [c for c in frame.columns if c not in (table.time, table.value, *chosen)]
-        explaining = {name: read_numbers(frame[name], spelling) for name in regressors}
-        records = Records(frame, times, amounts, series, self.keys, explaining, others)
-        self.attributes = _latest(frame[others], series, times)
-        self.spelling, self.time = spelling, table.time
-
+        records, grid, target, self.spelling, notes = reading.records(data)
+        self.keys, self.time, self.how = records.keys, records.times.cells.column.name, how
+        self.attributes = _latest(records.frame[records.others], records.series, records.times)
         if grid is None or (target is not grid and how == "sum" and records.look_like_log(grid)):
             if how != "sum":
                 raise InputError(f"A transaction log can only be summed, so how={how!r} is no use")
@@ -107,11 +94,44 @@ class Panel:
         if target is not grid and how == "sum" and target.frequency.unit == "month":
             uneven = grid is None or grid.frequency.unit != "month"
             matrix = matrix._replace(grid=replace(matrix.grid, uneven=uneven))
-        self.how = how
-        self.units = float(np.nansum(amounts))
+        self.units = float(np.nansum(records.amounts))
         self._finish(matrix, self._launches(launch, matrix.grid), notes)
-        read = f"read {len(frame):,} rows and {self.units:,.12g} units: {self._extent()}"
+        read = f"read {len(records.frame):,} rows and {self.units:,.12g} units: {self.describe()}"
         self.remarks = [Note("read", read), *notes]
+
+    @classmethod
+    def of(cls, values: Floats, keys: pd.DataFrame) -> "Panel":
+        """Checked series whose periods are counted from 1."""
+        panel = cls.__new__(cls)
+        panel.keys, panel.attributes, panel.time, panel.how = keys, keys[[]], "ds", "sum"
+        panel.spelling, panel.units, panel.remarks = Spelling(), float(np.nansum(values)), []
+        matrix = Matrix(values, Grid(Frequency("step"), 1, values.shape[1]), {})
+        panel.values, panel.grid, panel.regressors, panel.unfinished, panel.first_rows = matrix
+        return panel
+
+    def window(self, periods: slice) -> tuple["Panel", Ints]:
+        """The panel as it would have been read at the end of `periods`, and its rows in this one."""
+        values = self.values[:, : periods.stop].copy()
+        if (first := self.first_rows) is not None:
+            waiting = np.arange(periods.stop) < first[:, None]
+            late = launched_late(values, np.minimum(first, periods.stop)) | (first >= periods.stop)
+            values[waiting] = np.repeat(np.where(late, np.nan, 0.0), waiting.sum(axis=1))
+        rows = np.flatnonzero(~np.isnan(values[:, periods]).all(axis=1))
+        cut = copy.copy(self)
+        cut.values, cut.unfinished, cut.first_rows, cut.remarks = (
+            np.ascontiguousarray(values[rows, periods]),
+            None,
+            None,
+            [],
+        )
+        cut.keys, cut.attributes = (
+            f.iloc[rows].reset_index(drop=True) for f in (self.keys, self.attributes)
+        )
+        cut.grid = replace(
+            self.grid, first=self.grid.first + periods.start, length=cut.values.shape[1]
+        )
+        cut.regressors = {name: x[rows, periods] for name, x in self.regressors.items()}
+        return cut, rows
 
     def _launches(self, column: Hashable | None, grid: Grid) -> Floats:
         """The position of each series' launch, or NaN."""
@@ -122,7 +142,7 @@ class Panel:
         return positions
 
     def _finish(self, matrix: Matrix, launches: Floats, notes: list[Note]) -> None:
-        self.values, self.grid, self.regressors, self.unfinished = matrix
+        self.values, self.grid, self.regressors, self.unfinished, self.first_rows = matrix
         if not np.isnan(launches).all():
             early = (
                 np.arange(self.grid.length) < np.minimum(launches, self.grid.length - 1)[:, None]
@@ -135,7 +155,7 @@ class Panel:
             )
         notes += noted("returns", "periods with a negative total", (self.values < 0).sum(axis=1))
 
-    def _extent(self) -> str:
+    def describe(self) -> str:
         grid = self.grid
         by = f" by {listed(self.keys.columns)}" if self.keys.shape[1] else ""
         step = f" ({grid.frequency.name})" if grid.dated else ""
@@ -171,7 +191,7 @@ class Panel:
         return len(self.keys)
 
     def __repr__(self) -> str:
-        return f"<Panel: {self._extent()}>"
+        return f"<Panel: {self.describe()}>"
 
 
 def as_panel(data: Any, **options: Any) -> Panel:
@@ -185,11 +205,6 @@ def as_panel(data: Any, **options: Any) -> Panel:
     return data if isinstance(data, Panel) else Panel(data, **options)
 
 
-def as_list(names: Any) -> list[Any]:
-    """One name, or several."""
-    return [names] if isinstance(names, str | int) else list(names)
-
-
 def long_frame(
     keys: pd.DataFrame, periods: dict[str, Any], columns: dict[Any, Any]
 ) -> pd.DataFrame:
@@ -199,37 +214,6 @@ def long_frame(
     parts = {name: keys[name].array.take(series) for name in keys.columns}
     parts |= {name: pd.Index(labels).array.take(period) for name, labels in periods.items()}
     return pd.DataFrame(parts | {name: x.ravel() for name, x in columns.items()})
-
-
-def check_key_names(keys: pd.DataFrame, outputs: Sequence[str]) -> None:
-    if clash := [name for name in keys.columns if name in outputs]:
-        raise InputError(f"Key column {listed(clash)} has the name of a result column. Rename it")
-
-
-def _grids(times: Times, wanted: Frequency | None, absent: str | None) -> tuple[Grid | None, Grid]:
-    """The grid of the rows (None for a log), and the grid of the panel."""
-    if wanted is not None and not times.dated:
-        raise InputError(f"freq needs dates, but column {times.cells.column.name!r} has numbers")
-    weekdays = absent != "zero" if wanted is None else wanted.seconds > Frequency("day").seconds
-    grid = natural_grid(times, weekdays=weekdays)
-    if wanted is None:
-        if grid is None:
-            raise irregular(times)
-        return grid, grid
-    if grid is not None and grid.frequency.same_length(wanted):
-        if wanted.anchored and wanted.unit == "day" and grid.frequency != wanted:
-            redated = replace(grid_over(times, wanted), dated_at_end=True, offset=grid.offset)
-            last_day = (
-                times.local[0] - wanted.start(wanted.index(times.local[:1]) + 1)[0]
-            ) // 86_400
-            if last_day == -1 and grid.frequency != Frequency.parse("W"):
-                return redated, redated
-        return grid, grid
-    target = grid_over(times, wanted)
-    numbers = period_numbers(times, wanted)
-    if len(np.unique(numbers)) == len(numbers) and (grid is not None or wanted.seconds > 86_400):
-        return target, target  # one date to a period, wherever in it
-    return grid, target
 
 
 def _latest(others: pd.DataFrame, series: Ints, times: Times) -> pd.DataFrame:

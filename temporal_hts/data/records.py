@@ -1,8 +1,9 @@
 """From rows to a matrix of series by periods: repeats, absent rows, launches and partial periods."""
 
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from temporal_hts.data.dates import Times
 from temporal_hts.data.frequency import DAY
 from temporal_hts.data.grid import Grid
 from temporal_hts.data.keys import compact, series_name
-from temporal_hts.data.launch import implausible_wait
+from temporal_hts.data.launch import launched_late
 from temporal_hts.data.spacing import period_numbers
 from temporal_hts.errors import InputError, check_cells, listed
 from temporal_hts.notes import Note, noted
@@ -32,6 +33,7 @@ class Matrix(NamedTuple):
     grid: Grid
     regressors: dict[Hashable, Floats]
     unfinished: Unfinished | None = None
+    first_rows: Ints | None = None  # where the zeros before them were a judgment, or else 0
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Records:
     keys: pd.DataFrame
     regressors: dict[Hashable, Floats]
     others: list[Hashable]  # columns that are neither time, value nor key
+    whole: Counter[Any] | None  # the tally of the larger table that these rows are part of
 
     def cells(self, grid: Grid) -> Ints:
         """Each row's place in the flattened matrix."""
@@ -58,18 +61,31 @@ class Records:
     def per_series(self, rows: Mask) -> Ints:
         return np.bincount(self.series[rows], minlength=len(self.keys))
 
+    def tally(self, grid: Grid) -> Counter[Any]:
+        """Counts that show what kind of table this is. Those of its parts add up.
+
+        Beside the named ones, there is the number of cells that have each number of rows.
+        """
+        position = (period_numbers(self.times, grid.frequency) - grid.first)[self.times.cells.codes]
+        spans = pd.Series(position).groupby(self.series).agg(["min", "max"])
+        rows = np.bincount(
+            compact(self.series * grid.length + position, len(self.keys) * grid.length)[0]
+        )
+        counts = {
+            "rows": len(position),
+            "zeros": (self.amounts == 0).sum(),
+            "cells": len(rows),
+            "spans": (spans["max"] - spans["min"] + 1).sum(),
+            "gaps": (grid.length - spans["min"]).sum() - len(rows),
+        }
+        return Counter(counts | dict(enumerate(np.bincount(rows))))
+
     def look_like_log(self, grid: Grid) -> bool:
         """Whether rows on a fine grid are events: no zeros, and few or many to a period."""
-        if (self.amounts == 0).mean() > 0.01:
-            return False
-        time = self.times.cells.codes
-        position = (period_numbers(self.times, grid.frequency) - grid.first)[time]
-        spans = pd.Series(position).groupby(self.series).agg(["min", "max"])
-        cells = len(pd.unique(self.series * grid.length + position))
-        sparse = cells < 0.5 * (spans["max"] - spans["min"] + 1).sum()
-        rows = np.bincount(compact(self.series * grid.length + position, 2**62)[0])
-        uneven = np.bincount(rows).max() < 0.8 * cells
-        return bool(sparse or uneven)
+        tally = self.whole or self.tally(grid)
+        commonest = max(count for name, count in tally.items() if isinstance(name, int))
+        sparse, uneven = tally["cells"] < 0.5 * tally["spans"], commonest < 0.8 * tally["cells"]
+        return bool(tally["zeros"] <= 0.01 * tally["rows"] and (sparse or uneven))
 
 
 def from_table(
@@ -89,17 +105,19 @@ def from_table(
     first_row = present.argmax(axis=1)
     gaps = grid.length - first_row - present.sum(axis=1)
     if absent is None and gaps.any():
-        if gaps.sum() >= (records.amounts == 0).sum():
+        tally = records.whole or {"gaps": gaps.sum(), "zeros": (records.amounts == 0).sum()}
+        if tally["gaps"] >= tally["zeros"]:
             raise _ambiguous(records, grid, present, gaps)
         absent = "missing"
+    first_rows = None
     if absent == "zero":
-        values = _zero_filled(values, present, launch, notes)
+        values, first_rows = _zero_filled(values, present, launch, notes)
     reading = "zero" if absent == "zero" else "missing"
     notes += noted("gaps", f"absent rows read as {reading}", gaps)
     notes += noted(
         "gaps", "empty values read as missing", records.per_series(np.isnan(records.amounts))
     )
-    return Matrix(values, grid, _means(records, cells, shape))
+    return Matrix(values, grid, _means(records, cells, shape), None, first_rows)
 
 
 def from_log(
@@ -116,9 +134,10 @@ def from_log(
     notes += noted("repeats", "rows that repeat another exactly, all counted", repeats)
     empty = records.per_series(np.isnan(records.amounts))
     notes += noted("gaps", "empty values, whose periods are read as missing", empty)
+    first_rows = None
     if absent != "missing":
-        values = _zero_filled(values, present, launch, notes)
-    matrix = Matrix(values, grid, _means(records, cells, shape))
+        values, first_rows = _zero_filled(values, present, launch, notes)
+    matrix = Matrix(values, grid, _means(records, cells, shape), None, first_rows)
     return _trim_partial(matrix, *_log_coverage(records.times, grid), notes)
 
 
@@ -152,7 +171,10 @@ def roll_up(matrix: Matrix, coarse: Grid, how: str, notes: list[Note]) -> Matrix
     shares = np.diff(inside) / np.diff(edges)
     head = shares[0] if edges[0] < 0 else 1.0
     tail = shares[-1] if edges[-1] > fine.length else 1.0
-    rolled = _trim_partial(Matrix(values, coarse, regressors), head, tail, notes)
+    first_rows = (
+        None if matrix.first_rows is None else np.searchsorted(stops, matrix.first_rows, "right")
+    )
+    rolled = _trim_partial(Matrix(values, coarse, regressors, None, first_rows), head, tail, notes)
     if rolled.unfinished is None or how == "sum":
         return rolled
     return rolled._replace(unfinished=None)  # part of a stock is nothing to add to
@@ -203,18 +225,19 @@ def _ambiguous(records: Records, grid: Grid, present: Mask, gaps: Ints) -> Input
     )
 
 
-def _zero_filled(values: Floats, present: Mask, launch: Floats, notes: list[Note]) -> Floats:
+def _zero_filled(
+    values: Floats, present: Mask, launch: Floats, notes: list[Note]
+) -> tuple[Floats, Ints]:
     """Absent rows are zero from the launch, or from the start if the first row may be chance."""
-    first_row = present.argmax(axis=1)
-    sales = (np.nan_to_num(values) != 0).sum(axis=1)
-    # The first sale is no evidence of the rate: it is there by definition.
-    late = implausible_wait(first_row, np.maximum(sales - 1, 0), values.shape[1] - first_row - 1)
-    late &= np.isnan(launch)
+    first_rows = present.argmax(axis=1) * np.isnan(launch)
+    late = launched_late(values, first_rows)
     notes += noted(
-        "launch", "periods before the first row, read as not yet on sale", first_row * late
+        "launch", "periods before the first row, read as not yet on sale", first_rows * late
     )
-    start = np.where(np.isnan(launch), first_row * late, launch)
-    return np.where(~present & (np.arange(values.shape[1]) >= start[:, None]), 0.0, values)
+    start = np.where(np.isnan(launch), first_rows * late, launch)
+    return np.where(
+        ~present & (np.arange(values.shape[1]) >= start[:, None]), 0.0, values
+    ), first_rows
 
 
 def _log_coverage(times: Times, grid: Grid) -> tuple[float, float]:
@@ -237,7 +260,7 @@ def _log_coverage(times: Times, grid: Grid) -> tuple[float, float]:
 
 def _trim_partial(matrix: Matrix, head: float, tail: float, notes: list[Note]) -> Matrix:
     """Leave out a first period of which only `head` was observed, and set aside such a last one."""
-    values, grid, regressors, _ = matrix
+    values, grid, regressors, _, first_rows = matrix
     start, stop = int(head < 1), grid.length - int(tail < 1)
     if start >= stop:
         raise InputError(f"The data covers no whole period of {grid.frequency.name}")
@@ -258,4 +281,5 @@ def _trim_partial(matrix: Matrix, head: float, tail: float, notes: list[Note]) -
         replace(grid, first=grid.first + start, length=stop - start),
         {name: np.ascontiguousarray(x[:, start:stop]) for name, x in regressors.items()},
         unfinished,
+        None if first_rows is None else np.maximum(first_rows - start, 0),
     )

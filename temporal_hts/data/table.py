@@ -1,6 +1,7 @@
 """From a table of any shape to a long one, with its time and value columns found."""
 
 import re
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -26,11 +27,17 @@ _SAMPLE = 2_000
 
 @dataclass(frozen=True)
 class Sheet:
-    """A table read from a file, with what the file shows of its spelling."""
+    """A table read from a file, with what the file shows of its spelling.
+
+    Attributes:
+        times, tally: If it is one part of a larger table, that table's distinct times and counts.
+    """
 
     frame: pd.DataFrame
     spelling: Spelling
     notes: Sequence[Note] = ()
+    times: pd.Series | None = None
+    tally: Counter[Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,11 @@ def as_frame(data: Any, value: Any = "y") -> pd.DataFrame:
     if not positional and not set(names) & set(data.columns):
         data = data.reset_index()
     return data
+
+
+def as_list(names: Any) -> list[Any]:
+    """One name, or several."""
+    return [names] if pd.api.types.is_scalar(names) else list(names)
 
 
 def find_column(frame: pd.DataFrame, name: Hashable) -> Hashable | None:

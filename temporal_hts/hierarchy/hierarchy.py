@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from temporal_hts.arrays import Array, Floats, Ints
+from temporal_hts.arrays import Array, Floats, Ints, Mask
 from temporal_hts.compute.products import times_each
 from temporal_hts.data.buckets import HOWS
 from temporal_hts.data.calendars import Calendar
@@ -18,7 +18,7 @@ from temporal_hts.data.keys import key_text
 from temporal_hts.data.levels import periods_between, read_levels, span_grid
 from temporal_hts.data.panel import Panel, as_panel, long_frame
 from temporal_hts.errors import MAX_HORIZON, InputError, check_choice, check_count, listed
-from temporal_hts.hierarchy.history import leaf_rows, upper_history
+from temporal_hts.hierarchy.history import Sums, leaf_rows
 from temporal_hts.hierarchy.periods import divisors, overlap, read_factors
 from temporal_hts.hierarchy.structure import (
     ALL,
@@ -198,6 +198,15 @@ class Hierarchy:
         """Every node's values from the bottom ones, for a stack of nodes-by-columns matrices."""
         return np.concatenate([times_each(self.aggregation, bottom), bottom], axis=1)
 
+    def all_of(self, bottoms: Mask, weights: Mask) -> Mask:
+        """For each node: whether its bottom nodes are all marked, and its entries in `summing`."""
+        summing = self.summing
+        faults = 1.0 * ~(bottoms[summing.indices] & weights)
+        return np.asarray(
+            sparse.csr_array((faults, summing.indices, summing.indptr), summing.shape).sum(axis=1)
+            == 0
+        )
+
     def bottom(self, stack: Array) -> Array:
         """A view of a stack's bottom nodes."""
         return stack[:, self.uppers :]
@@ -222,7 +231,7 @@ class Hierarchy:
         panel = as_panel(data, **(keys | options))
         values = panel.values[leaf_rows(self.nodes.iloc[self.uppers :, :-1], panel.keys)]
         estimates = pd.DataFrame(values.T).ffill().to_numpy().T
-        history = np.vstack([upper_history(self.aggregation, values, estimates)[0], values])
+        history = np.vstack([Sums.of(self.aggregation, values, estimates).history()[0], values])
         frame = long_frame(
             self.labels.to_frame(False, "unique_id"), {"ds": panel.index}, {"y": history}
         )

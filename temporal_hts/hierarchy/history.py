@@ -1,5 +1,7 @@
 """The history of a structure's upper nodes, from that of its bottom series."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -29,24 +31,31 @@ def leaf_rows(leaves: pd.DataFrame, keys: pd.DataFrame) -> Ints:
     return rows
 
 
-def upper_history(
-    matrix: sparse.csr_array, values: Floats, estimates: Floats
-) -> tuple[Floats, Ints]:
-    """Aggregate `values`, taking `estimates` for missing cells and nothing before a launch.
+class Sums(NamedTuple):
+    """Upper nodes by periods. Those of two sets of bottom series add up.
 
-    A cell is missing if under half of its launched children were observed. Also returns how many
-    cells of each upper node were completed.
+    Attributes:
+        totals: With estimates for missing cells, and nothing before a launch.
+        children, gaps: How many bottom series had been launched, and how many of them are missing.
     """
-    missing = np.isnan(values)
-    if not missing.any():
-        return matrix @ values, np.zeros(matrix.shape[0], np.int64)
-    launched = np.arange(values.shape[1]) >= first_observed(values)[:, None]
-    filled = np.where(missing, estimates, values)
-    filled[~launched | np.isnan(filled)] = 0.0
-    upper = matrix @ filled
-    members = (matrix != 0).astype(np.float32)
-    children, gaps = members @ launched, members @ (missing & launched)
-    lost = (2 * gaps > children) | (children == 0)
-    lost[lost.all(axis=1)] = False  # estimates are better than no history at all
-    upper[lost] = np.nan
-    return upper, ((gaps > 0) & ~lost).sum(axis=1)
+
+    totals: Floats
+    children: Floats
+    gaps: Floats
+
+    @classmethod
+    def of(cls, matrix: sparse.csr_array, values: Floats, estimates: Floats) -> "Sums":
+        missing, members = np.isnan(values), (matrix != 0).astype(np.float32)
+        launched = np.arange(values.shape[1]) >= first_observed(values)[:, None]
+        filled = np.where(missing, estimates, values)
+        filled[~launched | np.isnan(filled)] = 0.0
+        return cls(matrix @ filled, members @ launched, members @ (missing & launched))
+
+    def history(self) -> tuple[Floats, Ints]:
+        """A cell is missing if under half of its children were observed.
+
+        Also returns how many cells of each node were completed.
+        """
+        lost = (2 * self.gaps > self.children) | (self.children == 0)
+        lost[lost.all(axis=1)] = False  # estimates are better than no history at all
+        return np.where(lost, np.nan, self.totals), ((self.gaps > 0) & ~lost).sum(axis=1)

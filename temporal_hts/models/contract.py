@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from temporal_hts.arrays import Array, Floats
+from temporal_hts.arrays import Array, Floats, Mask
 from temporal_hts.data.batch import Regressors
 from temporal_hts.notes import Note
 
@@ -64,6 +64,11 @@ class Outlook:
         moved = replace(self, parts=parts)
         vars(moved)["mean"] = mean  # exactly, whatever the sum rounds to
         return moved
+
+    def floored(self, series: Mask) -> "Outlook":
+        """The same with no negative mean for the marked series."""
+        low = series[:, None] & (self.mean < 0)
+        return self.moved_to(np.where(low, 0.0, self.mean), TREND) if low.any() else self
 
     def scaled(self, factors: Floats) -> "Outlook":
         """Everything multiplied by `factors`, which broadcast to series by steps."""

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from temporal_hts.arrays import Floats, Ints
+from temporal_hts.arrays import Floats
 from temporal_hts.data.batch import Batch, Layout
-from temporal_hts.data.panel import check_key_names, long_frame
+from temporal_hts.data.keys import check_key_names
+from temporal_hts.data.panel import long_frame
 from temporal_hts.data.regressors import future_regressors
 from temporal_hts.errors import check_cells, check_count, check_horizon
-from temporal_hts.models.contract import COMPONENTS, TREND, Ahead, Fit, Outlook
+from temporal_hts.models.contract import COMPONENTS, Ahead, Fit, Outlook
 from temporal_hts.models.distribution import (
     CHUNK_CELLS,
     MAX_PATHS,
@@ -114,9 +115,7 @@ class Forecast:
                 steps=outlook.shocks - 1,
             )
         # A series that has touched zero and never gone under it has shown where its floor is.
-        if (low := (batch.lowest == 0)[:, None] & (outlook.mean < 0)).any():
-            outlook = outlook.moved_to(np.where(low, 0.0, outlook.mean), TREND)
-        return outlook
+        return outlook.floored(batch.lowest == 0)
 
     def on_calendar(self, parts: Floats) -> Floats:
         steps, lengths = self.source.layout.clock.ahead(self.horizon)
@@ -160,16 +159,22 @@ class Forecast:
             paths[start : start + step] = values.transpose(2, 0, 1)
         return paths[:, 0] if self.source.layout.single else paths
 
-    def totals(self, periods: Ints, probabilities: Floats) -> tuple[Floats, Floats]:
-        """For each series, the mean and the quantiles of its total over its next `periods`."""
-        outlook = self.outlook
-        inside = 1.0 * (np.arange(self.horizon) < periods[:, None])
-        mean = (outlook.mean * inside).sum(axis=1, keepdims=True)
-        spread = deviations(
-            lambda z: inside[:, None] @ outlook.errors(z), outlook.shocks, inside.size
+    def totals(self, periods: Floats, probabilities: Floats) -> tuple[Floats, Floats]:
+        """For each series, the mean and the quantiles of its total over its next `periods`.
+
+        `periods` may have fractions. `probabilities` is one list, or one for each series.
+        """
+        outlook, periods = self.outlook, np.asarray(periods, np.float64)[:, None]
+        mean = (outlook.mean * np.clip(periods - np.arange(self.horizon), 0, 1)).sum(
+            axis=1, keepdims=True
         )
-        scores = special.ndtri(probabilities).reshape(-1, 1, probabilities.shape[-1])
-        return mean[:, 0], self._support.values(mean, spread, scores, periods[:, None])[:, 0]
+        inside = 1.0 * (np.arange(self.horizon) < (np.floor(periods) + np.arange(2))[:, :, None])
+        below, above = deviations(
+            lambda z: inside @ outlook.errors(z), outlook.shocks, inside.size
+        ).T[:, :, None]
+        spread = np.sqrt(below**2 + periods % 1 * (above**2 - below**2))
+        scores = special.ndtri(probabilities).reshape(-1, 1, np.shape(probabilities)[-1])
+        return mean[:, 0], self._support.values(mean, spread, scores, periods)[:, 0]
 
     def to_frame(self, quantiles: Sequence[float] = ()) -> pd.DataFrame:
         """A row for each series and period: keys, `ds`, `forecast`, and any `quantiles`."""

@@ -39,6 +39,12 @@ class Model(ABC):
         `regressors` is an array with a value for each period, several as columns, or a mapping
         from names to arrays. A `Panel` brings its own.
         """
+        fitted = self.fit_quietly(y, regressors)
+        warn_once(fitted.remarks)
+        return fitted
+
+    def fit_quietly(self, y: Any, regressors: Any = None) -> Fitted:
+        """The same without warnings, for a caller that gathers the notes of many fits."""
         batch, layout = as_batch(y)
         given = (
             {}
@@ -51,9 +57,7 @@ class Model(ABC):
             regressors=batch.regressors | given,
         )
         model, batch, notes = self.prepare(in_even_time(raw, layout.clock))
-        fitted = Fitted(model, model.run_in_blocks(batch), raw, layout, notes)
-        warn_once(fitted.remarks)
-        return fitted
+        return Fitted(model, model.run_in_blocks(batch), raw, layout, notes)
 
     @abstractmethod
     def estimate(self, batch: Batch) -> Fit:

@@ -10,7 +10,7 @@ from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.data.batch import Batch
 from temporal_hts.data.launch import implausible_wait
 from temporal_hts.errors import InputError
-from temporal_hts.models.contract import TREND, Adjusted, Ahead, Fit, Outlook
+from temporal_hts.models.contract import Adjusted, Ahead, Fit, Outlook
 from temporal_hts.models.intermittent.classes import INTERVAL_CUT, Demands
 from temporal_hts.models.intermittent.sparse import Pool, SparseFit
 from temporal_hts.models.model import Model
@@ -104,9 +104,7 @@ class _AutoFit(Adjusted):
         return self.inner.estimates
 
     def outlook(self, ahead: Ahead) -> Outlook:
-        outlook = self.inner.outlook(ahead)
-        low = self.nonnegative[:, None] & (outlook.mean < 0)
-        return outlook.moved_to(np.where(low, 0.0, outlook.mean), TREND) if low.any() else outlook
+        return self.inner.outlook(ahead).floored(self.nonnegative)
 
     def summary(self) -> pd.DataFrame:
         table = self.inner.summary()

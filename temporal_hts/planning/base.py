@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from temporal_hts.arrays import Floats, Mask
+from temporal_hts.arrays import Array, Floats, Ints, Mask
 from temporal_hts.data.batch import Batch
 from temporal_hts.data.regressors import NAMED_HOLIDAY
 from temporal_hts.errors import InputError, listed
 from temporal_hts.hierarchy.periods import overlap
 from temporal_hts.models.adapters import as_model
-from temporal_hts.models.contract import TREND, Ahead, Outlook
+from temporal_hts.models.contract import Ahead, Outlook
 from temporal_hts.models.model import Model
 from temporal_hts.models.routing import merged
 from temporal_hts.models.seasons import LongSeason, closed_seasons
@@ -25,31 +25,37 @@ from temporal_hts.planning.timeline import Timeline
 _RECENT_PERIODS = 365  # of residuals, or four cycles if that is more
 
 
+@dataclass(frozen=True, eq=False)
 class Models:
-    """The model of each structural group and temporal level. The more specific name wins."""
+    """The model of each structural group and temporal level. A group's wins over a level's."""
 
-    def __init__(self, model: Any, groups: Sequence[str], levels: Sequence[str]) -> None:
-        named = model if isinstance(model, Mapping) else {} if model is None else {"default": model}
-        self.named = {"default": Auto()} | {
-            str(k): as_model(own, f"The model of {k!r}") for k, own in named.items()
-        }
-        if unknown := set(self.named) - {"default", *groups, *levels}:
+    named: dict[str, Model]
+    bottom_group: str | None
+    finest_level: str
+
+    @classmethod
+    def read(cls, model: Any, groups: Sequence[str], levels: Sequence[str]) -> "Models":
+        given = model if isinstance(model, Mapping) else {} if model is None else {"default": model}
+        named = {"default": Auto()} | {str(name): as_model(own) for name, own in given.items()}
+        if unknown := set(named) - {"default", *groups, *levels}:
             raise InputError(
                 f"model names {listed(sorted(unknown))}, but the levels are {listed([*groups, *levels, 'default'], 30)}"
             )
-        self.bottom = next(
-            name for name in (*groups[-1:], levels[-1], "default") if name in self.named
-        )
+        return cls(named, groups[-1] if groups else None, levels[-1])
 
     def at(self, group: str | None, level: str) -> Model:
-        return self.named[next(name for name in (group, level, "default") if name in self.named)]
+        return self.named[self._name(group, level)]
 
-    def prepare(self, batch: Batch) -> tuple[Batch, list[Note]]:
+    def _name(self, group: str | None, level: str) -> str:
+        return next(
+            name for name in (group, level, "default") if name is not None and name in self.named
+        )
+
+    def prepare(self, batch: Batch) -> tuple["Models", Batch, list[Note]]:
         """Let each model pool across the bottom series, and their own model screen them."""
-        used = self.named if len(self.named) > 1 else [self.bottom]
-        prepared = {name: self.named[name].prepare(batch) for name in used}
-        self.named |= {name: parts[0] for name, parts in prepared.items()}
-        return prepared[self.bottom][1:]
+        prepared = {name: model.prepare(batch) for name, model in self.named.items()}
+        _, batch, notes = prepared[self._name(self.bottom_group, self.finest_level)]
+        return replace(self, named={name: own[0] for name, own in prepared.items()}), batch, notes
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +78,13 @@ class Base:
 
     @classmethod
     def fit(
-        cls, models: Models, group: str | None, batch: Batch, ahead: Ahead, timeline: Timeline
+        cls,
+        models: Models,
+        group: str | None,
+        batch: Batch,
+        ahead: Ahead,
+        timeline: Timeline,
+        nonnegative: Mask,
     ) -> "Base":
         chosen = [models.at(group, stage.name) for stage in timeline.stages]
         if len(chosen) > 1:  # fine levels must see the yearly season, or they drag the months down
@@ -101,13 +113,11 @@ class Base:
                 if stage.factor == 1
                 else Ahead(ahead.horizon, {name: ahead.regressors[name] for name in general})
             )
-            outlook = fit.outlook(known, stage.ahead)
-            low = batch.nonnegative[:, None] & (outlook.mean < 0)
-            outlooks.append(
-                outlook.moved_to(np.where(low, 0.0, outlook.mean), TREND) if low.any() else outlook
-            )
+            outlooks.append(fit.outlook(known, stage.ahead).floored(nonnegative))
             residuals.append(by_cycle(fit.residuals, span.stop - span.start, cycles))
-            notes = [*fit.notes, *notes]
+            # That a year has few buckets is no cause for a warning where nobody chose the model.
+            routine = isinstance(model, Auto) and stage.factor > 1
+            notes = [*(replace(n, kind="levels") if routine else n for n in fit.notes), *notes]
         closed = closed_seasons(batch)
         closed = closed[:, (length + timeline.steps) % closed.shape[1]]
         return cls(
@@ -120,23 +130,34 @@ class Base:
         )
 
     @classmethod
-    def joined(cls, parts: Sequence["Base"]) -> "Base":
-        """Those of several runs of series, one after another."""
+    def joined(cls, parts: Sequence["Base"], rows: Sequence[Ints] | None = None) -> "Base":
+        """Those of several sets of series, each at its `rows` or else one after another."""
         edges = np.cumsum([0, *(len(part.closed) for part in parts)])
-        rows = [np.arange(*edges[i : i + 2]) for i in range(len(parts))]
+        rows = rows or [np.arange(*edges[i : i + 2]) for i in range(len(parts))]
+        stages = zip(*(part.outlooks for part in parts), strict=True)
         outlooks = [
-            merged(int(edges[-1]), stage[0].mean.shape[1], list(zip(rows, stage, strict=True)))
-            for stage in zip(*(part.outlooks for part in parts), strict=True)
+            merged(int(edges[-1]), own[0].mean.shape[1], list(zip(rows, own, strict=True)))
+            for own in stages
         ]
-        arrays = (
-            [getattr(part, name) for part in parts]
-            for name in ("residuals", "history", "estimates", "closed")
-        )
-        residuals, history, estimates, closed = map(np.concatenate, arrays)
+
+        def placed(name: str) -> Array:
+            arrays = [getattr(part, name) for part in parts]
+            whole = np.empty((sum(map(len, arrays)), *arrays[0].shape[1:]), arrays[0].dtype)
+            for own, array in zip(rows, arrays, strict=True):
+                whole[own[: len(array)]] = array
+            return whole
+
         notes = [
             note.moved(own) for part, own in zip(parts, rows, strict=True) for note in part.notes
         ]
-        return cls(outlooks, residuals, history, estimates, closed, notes)
+        return cls(
+            outlooks,
+            placed("residuals"),
+            placed("history"),
+            placed("estimates"),
+            placed("closed"),
+            notes,
+        )
 
     def without_history(self) -> "Base":
         return replace(self, history=np.empty(0), estimates=np.empty(0))

@@ -1,12 +1,11 @@
 """From base forecasts to the rows of a plan: reconcile, repair, pin, and add the actuals."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from temporal_hts.arrays import Floats, Mask
+from temporal_hts.arrays import Floats
 from temporal_hts.compute.products import times_each
 from temporal_hts.hierarchy.hierarchy import Hierarchy
 from temporal_hts.models.distribution import Support
@@ -14,42 +13,36 @@ from temporal_hts.multilevel.buckets import by_cycle
 from temporal_hts.multilevel.thief import in_cycles, in_time
 from temporal_hts.notes import Note, noted
 from temporal_hts.planning.base import Base
+from temporal_hts.planning.leaves import Facts
+from temporal_hts.planning.options import Options
 from temporal_hts.planning.pins import Pinning, Pins
 from temporal_hts.planning.timeline import Timeline
 from temporal_hts.reconciliation.cross import BLOCK_SHRINK
 from temporal_hts.reconciliation.engine import Reconciled
-from temporal_hts.reconciliation.splitting import SINGLE_LEVEL, Splitting
-
-
-@dataclass(frozen=True, eq=False)
-class Setting:
-    """What reconciliation must respect, for the bottom series of a structure or for a run of series.
-
-    Attributes:
-        actual: Bottom series by rows of the timeline.
-        closed: Bottom series by periods of the horizon.
-        rest: The share of the first period that is still to come.
-        exact: Whether non-negativity is a quadratic program, and not a repair.
-    """
-
-    timeline: Timeline
-    structure: Hierarchy | None
-    actual: Floats
-    closed: Mask
-    nonnegative: Mask
-    whole: Mask
-    pins: Pins | None
-    rest: float
-    exact: bool
-    splitting: Splitting
+from temporal_hts.reconciliation.splitting import SINGLE_LEVEL
 
 
 class Coherent:
     """A reconciled plan. Its cells are bottom series by periods of the horizon by columns."""
 
-    def __init__(self, base: Base, setting: Setting, method: str) -> None:
-        self.base, self.setting, self.timeline = base, setting, setting.timeline
-        structure, time, cycles = setting.structure, self.timeline.hierarchy, self.timeline.cycles
+    def __init__(
+        self,
+        base: Base,
+        facts: Facts,
+        timeline: Timeline,
+        structure: Hierarchy | None,
+        pins: Pins | None,
+        method: str,
+        options: Options,
+    ) -> None:
+        self.base, self.facts, self.timeline, self.structure, self.pins = (
+            base,
+            facts,
+            timeline,
+            structure,
+            pins,
+        )
+        time, cycles = timeline.hierarchy, timeline.cycles
         self.uppers = 0 if structure is None else structure.uppers
         self.flat = structure is not None and time.uppers == 0  # so periods are only columns
         hierarchy = time if structure is None else structure if self.flat else structure.cross(time)
@@ -70,7 +63,7 @@ class Coherent:
             method,
             self._stack(base.residuals),
             history,
-            setting.splitting,
+            options.splitting,
         )
         self.notes: list[Note] = []
         if (thin := self.reconciled.thin) is not None and thin.any():
@@ -78,29 +71,28 @@ class Coherent:
             self.notes = (
                 noted("fallback", detail, thin) if structure is None else [Note("fallback", detail)]
             )
-        self.closed = setting.closed | base.closed[self.uppers :]
-        self.shares = np.append(setting.rest, np.ones(self.timeline.horizon - 1))
+        self.closed = facts.closed | base.closed[self.uppers :]
         mean = self.reconciled.mean
-        if setting.exact:
+        if options.nonnegative == "exact":
             lower = np.full((len(base.closed), len(time), 1), -np.inf)
-            lower[self.uppers :, time.uppers :][setting.nonnegative] = 0.0
+            lower[self.uppers :, time.uppers :][facts.nonnegative] = 0.0
             mean = self.reconciled.within(self._stack(lower), np.array(np.inf))
-        self.mean = self._repaired(self._cells(mean) * self.shares[:, None])
-        self.actual = self._summed(setting.actual[:, :, None])[:, :, 0]
+        self.mean = self._repaired(self._cells(mean) * self.timeline.shares[:, None])
+        self.actual = self._summed(facts.actual[:, :, None])[:, :, 0]
         self.pinning = None
-        if setting.pins is not None and len(setting.pins.rows):
+        if pins is not None and len(pins.rows):
             summing = (
                 sparse.eye_array(len(self.mean), format="csr")
                 if structure is None
                 else structure.summing
             )
             self.pinning = Pinning(
-                setting.pins,
+                pins,
                 summing,
                 self.timeline,
                 self.actual,
                 self.mean[:, :, 0],
-                setting.nonnegative,
+                facts.nonnegative,
                 self.closed,
             )
             self.mean = self.pinning.apply(self.mean)
@@ -115,9 +107,9 @@ class Coherent:
 
     def _repaired(self, cells: Floats) -> Floats:
         """Raise negative cells to zero. In a structure the others give way, to keep the total."""
-        floored = self.setting.nonnegative
+        floored = self.facts.nonnegative
         total, raised = cells[floored].sum(axis=0), np.maximum(cells[floored], 0)
-        if self.setting.structure is not None:
+        if self.structure is not None:
             raised *= np.divide(
                 np.maximum(total, 0),
                 raised.sum(axis=0),
@@ -128,9 +120,9 @@ class Coherent:
         return cells
 
     def _summed(self, bottom: Floats) -> Floats:
-        if self.setting.structure is None:
+        if self.structure is None:
             return bottom
-        flat = self.setting.structure.spread(bottom.reshape(1, len(bottom), -1))
+        flat = self.structure.spread(bottom.reshape(1, len(bottom), -1))
         return flat.reshape(-1, *bottom.shape[1:])
 
     def rows(self, cells: Floats) -> Floats:
@@ -139,21 +131,21 @@ class Coherent:
 
     def forecasts(self) -> Floats:
         forecasts = self.actual + self.rows(self.mean)[:, :, 0]
-        if (pins := self.setting.pins) is not None:
+        if (pins := self.pins) is not None:
             forecasts[pins.series, pins.rows] = pins.values  # which they are, but for rounding
         return forecasts
 
     def unreconciled(self) -> Floats:
         """The rows as each series' own fit at each level has them."""
         timeline, result = self.timeline, self.actual.copy()
-        shut = self.setting.closed
-        if self.setting.structure is not None:
-            shut = (self.setting.structure.summing != 0) @ (1.0 * ~shut) == 0
+        shut = self.facts.closed
+        if self.structure is not None:
+            shut = (self.structure.summing != 0) @ (1.0 * ~shut) == 0
         for stage in np.unique(timeline.stage_of):
             cells = timeline.on_calendar(self.base.by_period(stage, timeline)[:, :, None])
             rows = np.flatnonzero(timeline.stage_of == stage)
             result[:, rows] += times_each(
-                timeline.ahead[rows], cells * (self.shares * ~shut)[:, :, None]
+                timeline.ahead[rows], cells * (self.timeline.shares * ~shut)[:, :, None]
             )[:, :, 0]
         return result
 
@@ -167,15 +159,18 @@ class Coherent:
             [outlook.errors(shocks) for outlook in self.base.outlooks], self.timeline.cycles
         )
         return (
-            self._cells(self.reconciled.errors(self._stack(table))) * np.sqrt(self.shares)[:, None]
+            self._cells(self.reconciled.errors(self._stack(table)))
+            * np.sqrt(self.timeline.shares)[:, None]
         )
 
     @cached_property
     def support(self) -> Support:
         """That of every series. A sum is non-negative, or whole, if its parts and weights are."""
-        nonnegative, whole = self.setting.nonnegative, self.setting.whole
-        if (structure := self.setting.structure) is not None:
-            weights = structure.summing
-            nonnegative = abs(weights) @ ~nonnegative + (weights < 0).sum(axis=1) == 0
-            whole = abs(weights) @ ~whole + abs(weights - weights.floor()).sum(axis=1) == 0
+        nonnegative, whole = self.facts.nonnegative, self.facts.whole
+        if (structure := self.structure) is not None:
+            weights = structure.summing.data
+            nonnegative, whole = (
+                structure.all_of(nonnegative, weights > 0),
+                structure.all_of(whole, weights % 1 == 0),
+            )
         return Support(nonnegative, whole, self.base.outlooks[-1].shape)

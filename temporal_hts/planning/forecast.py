@@ -1,14 +1,12 @@
 """The whole job in one call."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 from typing import Any
 
 from temporal_hts.data.panel import Panel, as_panel
-from temporal_hts.hierarchy.hierarchy import Hierarchy
-from temporal_hts.hierarchy.structure import parse
 from temporal_hts.notes import warn_once
-from temporal_hts.planning.job import Job, Options
+from temporal_hts.planning.job import Job
+from temporal_hts.planning.options import Options
 from temporal_hts.planning.plan import Plan
 
 
@@ -61,26 +59,8 @@ def forecast(
         "quantiles": quantiles,
         "fixed": fixed,
     }
-    panel, chosen = read_request(data, given | options)
-    job = Job(panel, horizon, chosen)
-    plan = Plan(job, job.method, job.solve([job.method])[0])
+    chosen, reading = Options.split(given | options, read=not isinstance(data, Panel))
+    job = Job(as_panel(data, **reading), horizon, chosen)
+    plan = Plan(job, job.solve([chosen])[0])
     warn_once(plan.remarks)
     return plan
-
-
-def read_request(data: Any, options: dict[str, Any]) -> tuple[Panel, Options]:
-    """Share out keyword options between the panel and the plan."""
-    own = {field.name for field in fields(Options) if field.init}
-    chosen = Options(**{name: value for name, value in options.items() if name in own})
-    reading = {name: value for name, value in options.items() if name not in own}
-    if isinstance(data, Panel):
-        return as_panel(data, **reading), chosen
-    if reading.get("keys") is None and isinstance(chosen.structure, str):
-        reading["keys"] = parse(chosen.structure)[0]
-    elif (
-        reading.get("keys") is None
-        and isinstance(chosen.structure, Hierarchy)
-        and len(chosen.structure.columns) > 1
-    ):
-        reading["keys"] = list(chosen.structure.columns)
-    return as_panel(data, how=chosen.how or "sum", **reading), chosen

@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from temporal_hts.arrays import Mask
 from temporal_hts.data.batch import Layout, Regressors
 from temporal_hts.data.dated import DatedRows
 from temporal_hts.data.frequency import DAY, MONDAY, WEEKDAYS
 from temporal_hts.data.keys import match_keys
-from temporal_hts.data.panel import Panel, as_list
+from temporal_hts.data.panel import Panel
 from temporal_hts.data.regressors import NAMED_HOLIDAY, future_regressors, holiday_regressors
-from temporal_hts.data.table import Sheet, as_sheet
+from temporal_hts.data.table import Sheet, as_list, as_sheet
 from temporal_hts.errors import InputError, check_choice, listed
 
 
@@ -48,24 +47,6 @@ def read_upper_rules(rules: Any, names: list[Hashable]) -> dict[Hashable, str | 
     return dict(rules)
 
 
-def upper_regressors(
-    regressors: Regressors, aggregation: sparse.csr_array, rules: Mapping[Hashable, str | None]
-) -> Regressors:
-    """Every child counts alike. Weights from sales would let the future leak into the regressor."""
-    members, result = (aggregation != 0).astype(np.float64), {}
-    for name, x in regressors.items():
-        if (rule := rules.get(name, "mean")) not in ("mean", "sum"):
-            continue
-        if x.strides[0] == 0 and rule == "mean":  # the same for all
-            result[name] = np.broadcast_to(x[0], (members.shape[0], x.shape[1]))
-            continue
-        totals, counts = members @ np.nan_to_num(x), members @ (x == x)
-        result[name] = np.where(
-            counts > 0, totals / (np.maximum(counts, 1) if rule == "mean" else 1), np.nan
-        )
-    return result
-
-
 def closed_periods(closed: Any, panel: Panel, horizon: int) -> Mask:
     """Series by the periods of the history and the horizon.
 
@@ -79,7 +60,7 @@ def closed_periods(closed: Any, panel: Panel, horizon: int) -> Mask:
     days, day = np.unique(grid.starts(np.arange(shape[1])) // DAY, return_inverse=True)
     weekly = np.zeros(len(days), bool)
     if not (isinstance(closed, Sheet) or hasattr(closed, "columns")):
-        items = [closed] if pd.api.types.is_scalar(closed) else as_list(closed)
+        items = as_list(closed)
         named = [
             str(item).strip()[:3].upper() if str(item).strip().isalpha() else "" for item in items
         ]

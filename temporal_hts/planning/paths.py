@@ -36,7 +36,7 @@ def path_quantiles(plan: Coherent, quantiles: Sequence[float], paths: int, seed:
 
 def gaussian_quantiles(plan: Coherent, quantiles: Sequence[float], seed: int) -> Floats:
     """The same from each row's mean and variance, in memory that does not grow with the paths."""
-    if plan.setting.structure is None:
+    if plan.structure is None:
         shocks, count = (
             unit_shocks(plan.shocks, plan.base.residuals[:, :, 0].size * plan.timeline.cycles),
             1,
@@ -69,7 +69,7 @@ def _with_actuals(plan: Coherent, values: Floats, settled: Floats) -> Floats:
 
 def _cells(plan: Coherent, paths: int, seed: int, first: int | None) -> Floats:
     count, size = len(plan.mean), plan.shocks
-    if plan.setting.structure is not None:
+    if plan.structure is not None:
         errors = np.concatenate(
             [
                 plan.errors(part)

@@ -10,6 +10,7 @@ from temporal_hts.data.panel import long_frame
 from temporal_hts.errors import check_cells, check_count
 from temporal_hts.models.distribution import MAX_PATHS, generator
 from temporal_hts.models.intermittent.sparse import Pool
+from temporal_hts.multilevel.auto import Auto
 from temporal_hts.notes import notes_frame
 from temporal_hts.planning.job import Job, Rows
 from temporal_hts.planning.paths import sample
@@ -26,8 +27,8 @@ class Plan:
         method: The method that reconciled them.
     """
 
-    def __init__(self, job: Job, method: str, rows: Rows) -> None:
-        self.job, self.keys, self.method = job, job.keys, method
+    def __init__(self, job: Job, rows: Rows) -> None:
+        self.job, self.keys, self.method = job, job.keys, job.method(job.options)
         self.columns, self.remarks = rows
 
     def to_frame(self) -> pd.DataFrame:
@@ -52,8 +53,10 @@ class Plan:
     @property
     def pool(self) -> Pool | None:
         """What `Auto` pooled across the panel. Pass it on as `model=th.Auto(pool=plan.pool)`."""
-        models = self.job.models
-        return getattr(models.named[models.bottom], "pool", None)
+        pools = (
+            model.pool for model in self.job.leaves.models.named.values() if isinstance(model, Auto)
+        )
+        return next(pools, None)
 
     def summary(self) -> pd.DataFrame:
         """Totals for each level (and group), and how far reconciliation `moved` the forecasts."""
@@ -102,7 +105,7 @@ class Plan:
         n, root = check_count("n", n, most=MAX_PATHS), int(generator(seed).integers(2**63))
         check_cells("The sample", self.columns["forecast"].size, n)
         pieces = self.job.reconcile(
-            [self.method], lambda plan, block: sample(plan, n, root, block.start), n
+            [self.job.options], lambda plan, first: sample(plan, n, root, first), n
         )
         return np.concatenate([piece[0] for piece in pieces], axis=1).reshape(n, -1)
 

@@ -40,6 +40,7 @@ class Timeline:
     Attributes:
         columns: `level`, `ds` and `end` of each row.
         past, ahead: Each row's weights on the last periods of history, and on those of the horizon.
+        shares: How much of each period of the horizon is still to come.
         stages: The fitted levels, from the coarsest to the data's own.
         stage_of: Each row's place in `stages`.
         hierarchy: One cycle of the stages, which `cycles` repeat to cover the horizon.
@@ -60,6 +61,7 @@ class Timeline:
         )
         self.horizon = read_horizon(horizon, grid, self.levels, calendar)
         self.steps, self.lengths = self.clock.ahead(self.horizon)
+        self.shares = np.ones(self.horizon)
         self._report()
         self._stage(season)
 

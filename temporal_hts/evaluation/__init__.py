@@ -1,0 +1,1 @@
+"""Judging forecasts: backtests, tests of significance, and replays of a stock policy."""

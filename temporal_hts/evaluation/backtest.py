@@ -1,0 +1,176 @@
+"""Models and methods tried at many origins."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from temporal_hts.compute.threads import in_turn
+from temporal_hts.data.batch import any_panel
+from temporal_hts.data.dated import DatedRows
+from temporal_hts.data.keys import check_key_names
+from temporal_hts.data.origins import Window, rolling_origins
+from temporal_hts.data.panel import Panel
+from temporal_hts.data.table import as_list, as_sheet
+from temporal_hts.errors import InputError, check_count, listed
+from temporal_hts.evaluation.results import Backtest
+from temporal_hts.evaluation.windows import BASE, Origin
+from temporal_hts.models.adapters import as_model
+from temporal_hts.notes import warn_once
+from temporal_hts.planning.options import Options
+from temporal_hts.planning.timeline import read_horizon
+
+_PLAN_ONLY = ("method", "holidays", "closed", "calendar", "nonnegative")
+
+
+def backtest(
+    data: Any,
+    models: Any,
+    horizon: int | str,
+    *,
+    windows: int | None = None,
+    step: int | None = None,
+    history: int | None = None,
+    cutoffs: Sequence[Any] | None = None,
+    methods: Any = None,
+    **options: Any,
+) -> Backtest:
+    """Forecast from several origins with what was known at each, and keep what then happened.
+
+    Args:
+        data: A `Panel`, what `Panel` takes, or bare numbers as `Model.fit` takes them.
+        models: A mapping from names to models.
+        horizon: Periods of the data, or a span such as "3M".
+        windows: The number of origins. The last window ends with the data.
+        step: Periods between origins. By default, `horizon`.
+        history: Train on only this many periods before each origin, and not on all.
+        cutoffs: The last training periods, in place of `windows`.
+        methods: Reconciliation methods to compare, which share their base fits. "base" is none.
+            A mapping gives each a name and options, as in
+            `{"by state": {"method": "middle_out", "middle": "state"}}`.
+        options: Those of `th.forecast` and of `Panel`. `structure` may map names to alternatives.
+            Without `levels` or `structure`, forecasts are each model's own.
+    """
+    study = Study(
+        models, methods, options, read=not isinstance(data, Panel | list | tuple | np.ndarray)
+    )
+    panel = any_panel(data, **study.reading)
+    result = study.run(panel, study.windows(panel, horizon, windows, step, history, cutoffs))
+    warn_once(result.remarks)
+    return result
+
+
+class Study:
+    """What is compared: every model, under every structure, reconciled in every way."""
+
+    def __init__(self, models: Any, methods: Any, options: dict[str, Any], *, read: bool) -> None:
+        if not isinstance(models, Mapping):
+            given = [
+                as_model(model)
+                for model in (models if isinstance(models, list | tuple) else [models])
+            ]
+            models = {model.name: model for model in given}
+            if len(models) < len(given):
+                raise InputError("Two models have the same name. Give them in a mapping from names")
+        if not models:
+            raise InputError("models is empty")
+        if refused := [
+            name for name in ("model", "fixed", "future") if options.get(name) is not None
+        ]:
+            raise InputError(f"A backtest takes no {refused[0]}=")
+        self.models = {
+            str(name): own if isinstance(own, Mapping) else as_model(own, f"Model {name!r}")
+            for name, own in models.items()
+        }
+        structure = options.get("structure")
+        self.structures = dict(structure) if isinstance(structure, Mapping) else {"": structure}
+        self.options, self.reading = Options.split(
+            options | {"structure": next(iter(self.structures.values()), None)}, read=read
+        )
+        self.planned = any(x is not None for x in (self.options.levels, structure))
+        if not self.planned and (
+            methods is not None or any(options.get(name) is not None for name in _PLAN_ONLY)
+        ):
+            raise InputError(
+                f"methods, {', '.join(_PLAN_ONLY)} are for plans. Give levels= or structure="
+            )
+        if not isinstance(methods, Mapping):
+            methods = {"": {}} if methods is None else {name: name for name in as_list(methods)}
+        self.ways = {
+            name: None
+            if way == BASE
+            else replace(self.options, **(way if isinstance(way, Mapping) else {"method": way}))
+            for name, way in methods.items()
+        }
+
+    def windows(
+        self,
+        panel: Panel,
+        horizon: Any,
+        count: int | None,
+        step: int | None,
+        history: int | None,
+        cutoffs: Any,
+    ) -> list[Window]:
+        grid = panel.grid
+        check_key_names(panel.keys, ("model", "cutoff", "level", "forecast", "step"))
+        if cutoffs is None:
+            try:
+                return rolling_origins(
+                    grid.length,
+                    read_horizon(horizon, grid, [], None),
+                    windows=check_count("windows", count),
+                    step=step,
+                    history=history,
+                )
+            except InputError as error:
+                raise InputError(
+                    f"Cannot test {listed(self.models)} on {panel.describe()}: {error}"
+                ) from None
+        windows = []
+        for last in np.unique(
+            DatedRows.read(
+                as_sheet(pd.DataFrame({"ds": as_list(cutoffs)})), panel, "cutoffs"
+            ).positions
+        ).tolist():
+            stop = last + 1 + read_horizon(horizon, replace(grid, length=last + 1), [], None)
+            if last < 0 or stop > grid.length:
+                raise InputError(
+                    f"The horizon after cutoff {grid.label(last)} is not within the data"
+                )
+            windows += rolling_origins(stop, stop - last - 1, windows=1, history=history)
+        return windows
+
+    def run(
+        self,
+        panel: Panel,
+        windows: Sequence[Window],
+        pooled: Callable[[Any, Window], Any] = lambda model, _: model,
+    ) -> Backtest:
+        """`pooled` gives a model what it would have pooled from a larger panel than this."""
+        trials, notes = [], [*panel.remarks]
+        for window in in_turn(windows, "backtesting"):
+            origin = Origin(panel, window)
+            for name, model in self.models.items() if len(origin.past) else ():
+                try:
+                    if not self.planned:
+                        trials.append(
+                            origin.own(name, as_model(pooled(model, window)), self.options)
+                        )
+                    for label, structure in self.structures.items() if self.planned else ():
+                        ways = {
+                            "/".join(filter(None, (name, label, way))): own
+                            for way, own in self.ways.items()
+                        }
+                        trials += origin.planned(
+                            replace(self.options, model=pooled(model, window), structure=structure),
+                            ways,
+                        )
+                except InputError as error:
+                    raise InputError(
+                        f"Model {name!r}, from cutoff {panel.grid.label(window.train.stop - 1)}: {error}"
+                    ) from error
+            notes += origin.notes
+        return Backtest(trials, notes, panel.keys)
