@@ -1,5 +1,11 @@
 """Forecasting with temporal hierarchies: `import temporal_hts as th`."""
 
+from importlib import import_module
+from typing import Any
+
+from temporal_hts import metrics
+from temporal_hts.apportioning.apportion import apportion
+from temporal_hts.apportioning.shares import Shares, fit_shares
 from temporal_hts.compute.threads import threads
 from temporal_hts.data.aggregation import aggregate
 from temporal_hts.data.calendars import fiscal_calendar
@@ -8,6 +14,10 @@ from temporal_hts.data.origins import rolling_origins
 from temporal_hts.data.output import write
 from temporal_hts.data.panel import Panel
 from temporal_hts.errors import DataWarning, FallbackWarning, InputError
+from temporal_hts.evaluation import significance
+from temporal_hts.evaluation.backtest import backtest
+from temporal_hts.evaluation.replay import Replay, replay
+from temporal_hts.evaluation.results import Backtest
 from temporal_hts.hierarchy.hierarchy import Hierarchy
 from temporal_hts.models.adapters import ARIMA, Adapter, Statsmodels
 from temporal_hts.models.combination import Combination, Regression
@@ -22,14 +32,73 @@ from temporal_hts.models.seasons import LongSeason
 from temporal_hts.models.theta import Theta
 from temporal_hts.multilevel.adida import ADIDA, IMAPA
 from temporal_hts.multilevel.auto import Auto
+from temporal_hts.multilevel.groups import GroupSeason, StructuralMAPA
 from temporal_hts.multilevel.mapa import MAPA
 from temporal_hts.multilevel.thief import THieF
-from temporal_hts.reconciliation.reconcile import incoherence, reconcile
 from temporal_hts.planning.forecast import forecast
 from temporal_hts.planning.plan import Plan
-from temporal_hts import metrics
-from temporal_hts.evaluation import significance
-from temporal_hts.evaluation.backtest import backtest
-from temporal_hts.evaluation.replay import Replay, replay
-from temporal_hts.evaluation.results import Backtest
 from temporal_hts.planning.reorder import reorder_points
+from temporal_hts.reconciliation.reconcile import incoherence, reconcile
+
+__all__ = [
+    "ADIDA",
+    "ARIMA",
+    "ETS",
+    "IMAPA",
+    "MAPA",
+    "SBA",
+    "SBJ",
+    "TSB",
+    "Adapter",
+    "Auto",
+    "Backtest",
+    "Combination",
+    "Croston",
+    "DataWarning",
+    "FallbackWarning",
+    "Fitted",
+    "Forecast",
+    "GroupSeason",
+    "Hierarchy",
+    "InputError",
+    "LongSeason",
+    "Model",
+    "Naive",
+    "Panel",
+    "Plan",
+    "Pool",
+    "Regression",
+    "Replay",
+    "SeasonalNaive",
+    "Shares",
+    "Statsmodels",
+    "StructuralMAPA",
+    "THieF",
+    "Theta",
+    "aggregate",
+    "apportion",
+    "backtest",
+    "classify",
+    "fiscal_calendar",
+    "fit_shares",
+    "forecast",
+    "incoherence",
+    "metrics",
+    "read",
+    "reconcile",
+    "reorder_points",
+    "replay",
+    "rolling_origins",
+    "significance",
+    "threads",
+    "write",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """`th.plots` and `th.distributed` load matplotlib and Dask, so they wait until they are used."""
+    if name in ("plots", "distributed"):
+        return import_module(f"{__name__}.{name}")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("temporal-hts")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

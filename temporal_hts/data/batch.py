@@ -134,7 +134,9 @@ def is_table(y: Any) -> bool:
     """Whether `y` is for `Panel` to read, as opposed to bare numbers."""
     if isinstance(y, pd.Series):
         return y.index.dtype.kind not in "iu"
-    return isinstance(y, Panel | pd.DataFrame) or hasattr(y, "to_pandas") and hasattr(y, "columns")
+    return isinstance(y, Panel | pd.DataFrame) or (
+        hasattr(y, "to_pandas") and hasattr(y, "columns")
+    )
 
 
 def as_batch(y: Any) -> tuple[Batch, Layout]:

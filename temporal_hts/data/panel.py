@@ -1,8 +1,8 @@
 """Checked series on one regular grid: the one path from a table to arrays."""
 
 import copy
-from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -109,6 +109,18 @@ class Panel:
         panel.values, panel.grid, panel.regressors, panel.unfinished, panel.first_rows = matrix
         return panel
 
+    def outline(self, keys: pd.DataFrame) -> "Panel":
+        """A panel on this one's grid with other `keys`, and no rows of values."""
+        outline, empty = copy.copy(self), np.empty((0, self.grid.length))
+        outline.keys, outline.attributes, outline.remarks, outline.first_rows = (
+            keys,
+            keys[[]],
+            [],
+            None,
+        )
+        outline.values, outline.regressors = empty, dict.fromkeys(self.regressors, empty)
+        return outline
+
     def window(self, periods: slice) -> tuple["Panel", Ints]:
         """The panel as it would have been read at the end of `periods`, and its rows in this one."""
         values = self.values[:, : periods.stop].copy()
@@ -194,10 +206,14 @@ class Panel:
         return f"<Panel: {self.describe()}>"
 
 
+def check_options(options: Iterable[str]) -> None:
+    if unknown := set(options) - {field.name for field in fields(Reading)}:
+        raise InputError(f"There is no option {listed(sorted(unknown))}")
+
+
 def as_panel(data: Any, **options: Any) -> Panel:
     """Read `data` with `Panel`'s options, unless it has been read."""
-    if unknown := [name for name in options if name not in Panel.__init__.__kwdefaults__]:
-        raise InputError(f"There is no option {listed(unknown)}")
+    check_options(options)
     if isinstance(data, Panel) and options:
         raise InputError(
             f"The data is a Panel already. Give {listed(options)} to th.Panel or th.read"

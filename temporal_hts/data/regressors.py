@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from temporal_hts.arrays import Floats, Ints
+from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.data.batch import Layout, Regressors, as_floats
 from temporal_hts.data.dated import DatedRows
 from temporal_hts.data.frequency import DAY
@@ -45,7 +45,7 @@ def read_regressors(data: Any, layout: Layout, periods: int, name: str) -> Regre
 
 
 def future_regressors(
-    future: Any, names: Sequence[Hashable], layout: Layout, horizon: int
+    future: Any, names: Sequence[Hashable], layout: Layout, horizon: int, needed: Mask | bool = True
 ) -> Regressors:
     """The values of `names` over the horizon. In a frame, a key that is left out means every one."""
     if not names:
@@ -71,7 +71,7 @@ def future_regressors(
         if absent := [name for name in names if name not in regressors]:
             raise InputError(f"future has no regressor {listed(absent)}")
     for name in names:
-        if (missing := np.isnan(regressors[name])).any():
+        if (missing := np.isnan(regressors[name]) & needed).any():
             row = int(missing.any(axis=1).argmax())
             dates = layout.labels(layout.length + np.flatnonzero(missing[row])).astype(str)
             raise InputError(

@@ -1,6 +1,6 @@
 """Models and methods tried at many origins."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -147,25 +147,24 @@ class Study:
         self,
         panel: Panel,
         windows: Sequence[Window],
-        pooled: Callable[[Any, Window], Any] = lambda model, _: model,
+        pooled: Mapping[tuple[str, int], Any] | None = None,
     ) -> Backtest:
-        """`pooled` gives a model what it would have pooled from a larger panel than this."""
+        """`pooled` has, by name and origin, models that have pooled across a larger panel."""
         trials, notes = [], [*panel.remarks]
         for window in in_turn(windows, "backtesting"):
             origin = Origin(panel, window)
-            for name, model in self.models.items() if len(origin.past) else ():
+            for name, given in self.models.items() if len(origin.past) else ():
+                model = given if pooled is None else pooled[name, window.train.stop]
                 try:
                     if not self.planned:
-                        trials.append(
-                            origin.own(name, as_model(pooled(model, window)), self.options)
-                        )
+                        trials.append(origin.own(name, as_model(model), self.options))
                     for label, structure in self.structures.items() if self.planned else ():
                         ways = {
                             "/".join(filter(None, (name, label, way))): own
                             for way, own in self.ways.items()
                         }
                         trials += origin.planned(
-                            replace(self.options, model=pooled(model, window), structure=structure),
+                            replace(self.options, model=model, structure=structure),
                             ways,
                         )
                 except InputError as error:

@@ -97,7 +97,7 @@ class Model(ABC):
         return type(self).__name__
 
     def __repr__(self) -> str:
-        options = ((field, getattr(self, field.name)) for field in fields(self))
+        options = ((field, getattr(self, field.name)) for field in fields(self) if field.repr)
         given = (
             f"{f.name}={v!r}"
             for f, v in options

@@ -55,3 +55,22 @@ class Rescaled(Adjusted):
         )
         scaled = replace(outlook, errors=outlook.scaled(ratios).errors)
         return scaled.moved_to(outlook.mean * ratios + gaps, self.component)
+
+
+class Periodic(Rescaled):
+    """The `ratios` repeat: they are series by seasons, by position in the batch."""
+
+    def __init__(
+        self,
+        batch: Batch,
+        estimate: Callable[[Batch], Fit],
+        ratios: Floats,
+        season_length: int | None = None,
+    ) -> None:
+        self.ratios, self.length = ratios, batch.values.shape[1]
+        super().__init__(
+            batch, estimate, ratios[:, np.arange(self.length) % ratios.shape[1]], 0.0, season_length
+        )
+
+    def future(self, ahead: Ahead) -> tuple[Floats, float]:
+        return self.ratios[:, (self.length + np.arange(ahead.horizon)) % self.ratios.shape[1]], 0.0

@@ -163,14 +163,3 @@ def closed_seasons(batch: Batch) -> Mask:
         2 * periods[row, season] // 3, sales.sum(axis=1)[row], open_periods[row]
     )
     return closed & (batch.highest > 0)[:, None]
-
-
-class WithoutClosures(Rescaled):
-    """A fit to the seasons in which a series is open."""
-
-    def __init__(self, batch: Batch, estimate: Callable[[Batch], Fit], closed: Mask) -> None:
-        self.open, self.length = 1.0 * ~closed, batch.values.shape[1]
-        super().__init__(batch, estimate, self.open[:, np.arange(self.length) % closed.shape[1]])
-
-    def future(self, ahead: Ahead) -> tuple[Floats, float]:
-        return self.open[:, (self.length + np.arange(ahead.horizon)) % self.open.shape[1]], 0.0

@@ -15,9 +15,10 @@ from temporal_hts.models.intermittent.classes import INTERVAL_CUT, Demands
 from temporal_hts.models.intermittent.sparse import Pool, SparseFit
 from temporal_hts.models.model import Model
 from temporal_hts.models.regression import regressed
+from temporal_hts.models.rescaling import Periodic
 from temporal_hts.models.routing import route
 from temporal_hts.models.screening import screened
-from temporal_hts.models.seasons import CYCLES, WithoutClosures, closed_seasons, without_long_season
+from temporal_hts.models.seasons import CYCLES, closed_seasons, without_long_season
 from temporal_hts.models.theta import has_season
 from temporal_hts.multilevel.smooth import smooth_fit
 from temporal_hts.notes import Note, noted
@@ -130,7 +131,7 @@ def _open_fit(batch: Batch, pool: Pool) -> Fit:
     closed = closed_seasons(batch)
     some = closed.any(axis=1)
     rest = partial(_regular_fit, pool=pool)
-    return route(batch, (some, lambda b: WithoutClosures(b, rest, closed[some])), (~some, rest))
+    return route(batch, (some, lambda b: Periodic(b, rest, 1.0 * ~closed[some])), (~some, rest))
 
 
 def _regular_fit(batch: Batch, pool: Pool) -> Fit:

@@ -94,10 +94,8 @@ def read_table(
         data = data.to_frame("forecast")
     labels = [*hierarchy.columns, DEFAULT_KEY]
     if isinstance(data, pd.DataFrame) and not any(find_column(data, c) for c in labels):
-        if not set(data.index.names) & set(labels) or "ds" not in [
-            *data.index.names,
-            *data.columns,
-        ]:
+        indexed = set(data.index.names) & set(labels)
+        if not indexed or "ds" not in [*data.index.names, *data.columns]:
             return _wide(data, hierarchy, name)
     sheet = as_sheet(data)
     frame = sheet.frame

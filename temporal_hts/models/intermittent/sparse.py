@@ -19,8 +19,8 @@ import pandas as pd
 
 from temporal_hts.arrays import Floats, Ints
 from temporal_hts.compute.jit import helper, kernel
-from temporal_hts.errors import check_between
 from temporal_hts.data.batch import Batch
+from temporal_hts.errors import check_between
 from temporal_hts.models.contract import Ahead, Fit, Outlook
 from temporal_hts.models.intermittent.rates import rate_outlook
 from temporal_hts.notes import noted

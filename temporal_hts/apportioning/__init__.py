@@ -1,0 +1,1 @@
+"""Splitting a forecast along a new dimension, by forecast shares."""

@@ -1,0 +1,223 @@
+"""Split forecasts along a dimension that the plan did not have, and leave the plan as it is."""
+
+import re
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from temporal_hts.apportioning.shares import Shares, read_shares
+from temporal_hts.arrays import Floats, Ints, Mask
+from temporal_hts.data.batch import Layout
+from temporal_hts.data.dated import DatedRows
+from temporal_hts.data.keys import group_rows, key_text, match_keys, series_name
+from temporal_hts.data.numbers import read_numbers
+from temporal_hts.data.panel import Panel
+from temporal_hts.data.regressors import future_regressors
+from temporal_hts.data.table import Sheet, as_list, as_sheet, find_column, need_column
+from temporal_hts.errors import MAX_HORIZON, InputError, check_choice, check_count
+from temporal_hts.hierarchy.periods import overlap
+from temporal_hts.hierarchy.structure import ALL
+from temporal_hts.notes import Note, warn_once
+from temporal_hts.planning.plan import Plan
+from temporal_hts.reconciliation.shares import shares_of
+
+_OF_THE_TOTAL = r"base|actual|y|share|q0?\.\d+"  # columns that say nothing of a part
+_LABELS = ("ds", "end", "level", "group", "forecast")
+
+
+def apportion(
+    totals: Any,
+    history: Any,
+    *,
+    by: Hashable,
+    method: str = "auto",
+    covariates: Any = (),
+    future: Any = None,
+    whole: bool = False,
+    **options: Any,
+) -> pd.DataFrame:
+    """Split forecasts along the column `by` of `history`, separately within each key.
+
+    Args:
+        totals: A `Plan`, or a frame of `ds`, `forecast` and any keys.
+        history, by, method, covariates, options: As in `th.fit_shares`.
+        future: The covariates in the periods of `totals`: `history`'s columns without `y`.
+        whole: Round to whole units, so that each row's parts add up to its rounded total.
+
+    Returns:
+        The keys and periods of `totals`, `by`, the part's `forecast` and its `share`. The parts of
+        a plan's coarser levels and upper nodes are the sums of those below them.
+    """
+    frame, notes = split_totals(totals, history, by, method, covariates, future, whole, options)
+    warn_once(notes)
+    return frame
+
+
+def split_totals(
+    totals: Any,
+    history: Any,
+    by: Hashable,
+    method: str,
+    covariates: Any,
+    future: Any,
+    whole: bool,
+    options: dict[str, Any],
+) -> tuple[pd.DataFrame, list[Note]]:
+    check_choice("whole", whole, (False, True))
+    sheet = as_sheet(totals.to_frame() if isinstance(totals, Plan) else totals)
+    frame = sheet.frame.rename(
+        columns={c: name for name in _LABELS if (c := find_column(sheet.frame, name)) is not None}
+    )
+    if find_column(frame, by) is not None:
+        raise InputError(f"totals has the column {by!r} already")
+    history = history if isinstance(history, Panel) else as_sheet(history)
+    source = history.keys if isinstance(history, Panel) else history.frame
+    others = [
+        c
+        for c in frame.columns
+        if c not in (*_LABELS, options.get("time"), *as_list(covariates))
+        and not re.fullmatch(_OF_THE_TOTAL, str(c))
+    ]
+    keys = [c for c in others if find_column(source, c) is not None]
+    shares = read_shares(history, by, keys, method, covariates, options)
+    amounts = read_numbers(frame[need_column(frame, "forecast", "totals'")], sheet.spelling)
+    if np.isnan(amounts).any():
+        raise InputError(
+            f"totals has no forecast in its row {frame.index[np.isnan(amounts).argmax()]}"
+        )
+    actual = (
+        np.nan_to_num(read_numbers(frame["actual"], sheet.spelling))
+        if "actual" in frame
+        else np.zeros(len(frame))
+    )
+    row, label, share = _shares(replace(sheet, frame=frame), amounts, actual, shares, future)
+    kept = [c for c in frame.columns if c != "forecast" and not re.fullmatch(_OF_THE_TOTAL, str(c))]
+    result = frame[kept].iloc[row].reset_index(drop=True)
+    result[by] = shares.parts.panel.keys[by].array.take(label)
+    forecast = _rounded(share, amounts, row) if whole else share * amounts[row]
+    return result.assign(forecast=forecast, share=share), shares.remarks
+
+
+def _shares(
+    sheet: Sheet, amounts: Floats, actual: Floats, shares: Shares, future: Any
+) -> tuple[Ints, Ints, Floats]:
+    """For each row of the result: the row of the totals, a part with its label, and its share."""
+    parts, frame = shares.parts, sheet.frame
+    panel, length = parts.panel, parts.panel.grid.length
+    starts = DatedRows.read(sheet, panel, "totals").positions
+    stops = 1 + (
+        DatedRows.read(
+            replace(sheet, frame=frame.assign(ds=frame["end"])), panel, "totals"
+        ).positions
+        if "end" in frame
+        else starts
+    )
+    low = int(min(starts.min(), length))
+    positions = np.arange(
+        low,
+        low
+        + check_count(
+            "The periods from history to totals", max(int(stops.max()) - low, 1), most=MAX_HORIZON
+        ),
+    )
+    # What is already over of a period is split as it happened, and the rest by the model.
+    begun = (actual != 0) & (starts < length) & (stops > length)
+    ahead = overlap(np.where(begun, length, starts) - low, stops - low, len(positions), "mean")
+    row, part = _members(frame, shares)
+    needed = sparse.csr_array((np.ones(len(row)), (part, row)), (len(panel), len(frame))) @ ahead
+    predicted = shares.predict(positions, _covariates(shares, future, positions, needed.toarray() > 0))
+    happened = np.zeros_like(predicted)
+    happened[:, max(-low, 0) : length - low] = np.nan_to_num(parts.values[:, max(low, 0) :])
+    volumes, finest = (
+        np.zeros((len(parts.keys), len(positions))),
+        np.flatnonzero(stops - starts == 1),
+    )
+    own = match_keys(parts.keys, frame.iloc[finest])
+    volumes[own[own >= 0], starts[finest][own >= 0] - low] = np.abs(amounts[finest][own >= 0])
+    volumes = (
+        volumes[parts.whole_of] + 1e-30 * np.nanmean(parts.totals, axis=1, keepdims=True) + 1e-90
+    )
+    label, labels = group_rows(panel.keys, [parts.by])
+    pairs, pair = np.unique(row * len(labels) + label[part], return_inverse=True)
+    rows = pairs // len(labels)
+    wholes = sparse.csr_array(
+        (np.ones(len(pairs)), (rows, np.arange(len(pairs)))), (len(frame), len(pairs))
+    )
+
+    def spread(weights: sparse.csr_array, values: Floats) -> Floats:
+        entries = weights[row].tocoo()
+        sums = np.bincount(
+            pair[entries.row], entries.data * values[part[entries.row], entries.col], len(pairs)
+        )
+        return shares_of(wholes, sums[None, :, None])[0, :, 0]
+
+    share = spread(ahead, predicted * volumes)
+    if begun.any():
+        past = overlap(starts - low, np.where(begun, length, starts) - low, len(positions))
+        done = np.clip(
+            np.divide(actual, amounts, out=np.zeros_like(actual), where=begun & (amounts != 0)),
+            0,
+            1,
+        )[rows]
+        share = (1 - done) * share + done * spread(past, happened + 1e-30 * predicted)
+    example = np.empty(len(labels), np.int64)
+    example[label] = np.arange(len(label))
+    return rows, example[pairs % len(labels)], np.where(share > 1e-25, share, 0.0)
+
+
+def _members(frame: pd.DataFrame, shares: Shares) -> tuple[Ints, Ints]:
+    """Pairs of a row of the totals and a part under it. A key that is "<all>" has every value."""
+    keys = shares.parts.panel.keys.drop(columns=shares.parts.by)
+    summed = pd.DataFrame(
+        {key: (key_text(frame[key]) == ALL).to_numpy(bool, na_value=False) for key in keys},
+        range(len(frame)),
+    )
+    pattern, patterns = group_rows(summed, list(keys.columns))
+    tables = []
+    for i in range(len(patterns)):
+        named, rows = (
+            keys[[key for key in keys if not patterns[key].iloc[i]]],
+            np.flatnonzero(pattern == i),
+        )
+        whole = match_keys(named, frame.iloc[rows])
+        if (whole < 0).any():
+            raise InputError(
+                f"history has no rows for {series_name(frame[list(keys.columns)], int(rows[whole.argmin()]))}"
+            )
+        own = pd.DataFrame({"whole": match_keys(named, named), "part": np.arange(len(keys))})
+        tables.append(pd.DataFrame({"whole": whole, "row": rows}).merge(own))
+    table = pd.concat(tables)
+    return table["row"].to_numpy(), table["part"].to_numpy()
+
+
+def _covariates(shares: Shares, future: Any, positions: Ints, needed: Mask) -> Floats:
+    """Parts by periods by covariates. A part that has ended needs none."""
+    parts, panel = shares.parts, shares.parts.panel
+    x = np.zeros((len(panel), len(positions), len(parts.covariates)))
+    if shares.uses_covariates:
+        needed = needed & ~parts.ended[:, None]
+        layout = Layout(panel.keys, int(positions[0]), panel=panel)
+        given = future_regressors(future, parts.covariates, layout, len(positions), needed)
+        x = np.stack([np.where(needed, own, 0.0) for own in given.values()], axis=2)
+    elif future is not None and not parts.covariates:
+        raise InputError(
+            "future= gives the values of covariates, but none were named with covariates="
+        )
+    return x
+
+
+def _rounded(shares: Floats, totals: Floats, row: Ints) -> Floats:
+    """Whole units by the largest remainder. `row` is sorted."""
+    units = np.rint(np.abs(totals))
+    exact = shares * units[row]
+    floors = np.floor(exact + 1e-9)
+    order = np.lexsort((floors - exact, row))
+    rank = np.empty(len(row))
+    rank[order] = np.arange(len(row)) - np.searchsorted(row, row)
+    return np.asarray(
+        np.sign(totals)[row] * (floors + (rank < (units - np.bincount(row, floors))[row])) + 0.0
+    )

@@ -1,0 +1,56 @@
+"""The `temporal-hts` command."""
+
+import os
+import sys
+import warnings
+from typing import Any
+
+import click
+
+import temporal_hts as th
+from temporal_hts.cli.commands import COMMANDS
+from temporal_hts.cli.console import follow_work, in_flags, say
+
+
+class _Command(click.Group):
+    """Turns bad input into one message and exit status 2."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with warnings.catch_warnings():
+                for category in (th.DataWarning, th.FallbackWarning):  # the notes say it all
+                    warnings.simplefilter("ignore", category)
+                return super().invoke(ctx)
+        except th.InputError as error:
+            names = {str(flag.name) for command in COMMANDS for flag in command.params}
+            say(f"Error: {in_flags(str(error), names)}")
+        except MemoryError:
+            say("Error: there is not enough memory. Try fewer series, periods or paths")
+        except KeyboardInterrupt:
+            say("Interrupted")
+            os._exit(130)  # without waiting for the threads to finish their blocks
+        sys.exit(2)
+
+
+@click.group(
+    cls=_Command,
+    commands=COMMANDS,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="temporal-hts")
+@click.pass_context
+def main(context: click.Context) -> None:
+    """Forecasts that add up across time, products and places.
+
+    FILE is a CSV or TSV file (gzipped or not), an Excel workbook, a Parquet file, or - for standard
+    input. Results go to standard output as CSV, and notes to standard error.
+
+    \b
+    Examples:
+      temporal-hts forecast sales.csv --horizon 12
+      temporal-hts reorder parts.xlsx --lead-time 45D --out reorder.xlsx
+      temporal-hts backtest sales.csv --horizon 6 --windows 4 --models auto,ets,theta
+    """
+    os.environ.setdefault("MPLBACKEND", "agg")
+    if not {"-q", "--quiet"} & set(sys.argv):
+        follow_work(context)

@@ -1,0 +1,76 @@
+"""Pictures of a series and its forecast."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+
+from temporal_hts.data.batch import as_batch
+from temporal_hts.data.buckets import gather
+from temporal_hts.hierarchy.periods import divisors, read_factors
+from temporal_hts.models.contract import COMPONENTS
+from temporal_hts.models.fitted import Fitted, Forecast
+from temporal_hts.multilevel.buckets import even_edges
+from temporal_hts.plots.panels import FORECAST, HISTORY, chosen, label, legend, panels, times, title
+
+
+def plot_forecast(forecast: Forecast, series: Any = None) -> Figure:
+    layout, values = forecast.source.layout, forecast.source.batch.values
+    rows = chosen(layout.keys, series, 4)
+    figure, grid = panels(len(rows), 1, 8)
+    past = np.arange(max(0, layout.length - max(5 * forecast.horizon, 60)), layout.length)
+    bounds = forecast.quantile([0.025, 0.975, 0.1, 0.9]).reshape(2, 2, len(values), -1)
+    for axes, row in zip(grid.flat, rows, strict=True):
+        ahead = times(axes, forecast.index)
+        axes.plot(
+            times(axes, layout.labels(past)),
+            values[row, past],
+            color=HISTORY,
+            lw=1,
+            label="history",
+        )
+        axes.plot(ahead, forecast.outlook.mean[row], ".-", ms=3, color=FORECAST, label="forecast")
+        for (low, high), name, alpha in zip(
+            bounds[:, :, row], ("95%", "80%"), (0.12, 0.25), strict=True
+        ):
+            axes.fill_between(ahead, low, high, color=FORECAST, alpha=alpha, lw=0, label=name)
+        title(axes, label(layout.keys, row))
+    return legend(figure)
+
+
+def plot_levels(data: Any, factors: Sequence[int] | None = None, *, series: Any = None) -> Figure:
+    """One series at each aggregation level. By default, the factors that divide its season."""
+    batch, layout = as_batch(data)
+    row = chosen(layout.keys, series, 1)[0]
+    usual = divisors(batch.season_length) if batch.season_length > 1 else (1, 2, 4, 12)
+    sizes = [k for k in read_factors(usual if factors is None else factors) if k <= layout.length]
+    figure, grid = panels(max(len(sizes), 1), 1, 8, 1.4, sharex=True)
+    for axes, k in zip(grid.flat, sizes, strict=False):
+        edges = even_edges(layout.length, k)
+        sums = gather(batch.values[row : row + 1], edges[:-1], edges[1:])[0]
+        axes.stairs(sums, times(axes, layout.labels(edges)), baseline=None, color=HISTORY)
+        title(axes, label(layout.keys, row), f"factor {k}")
+    return figure
+
+
+def plot_components(fitted: Fitted, h: int, *, series: Any = None, future: Any = None) -> Figure:
+    """The components that each aggregation level forecasts, and their combination."""
+    forecast, row = fitted.forecast(h, future), chosen(fitted.layout.keys, series, 1)[0]
+    levels, names = fitted.fit.by_factor(forecast.ahead), COMPONENTS[: len(forecast.components)]
+    figure, grid = panels(1, len(names), 3.6, 2.8)
+    colours = colormaps["viridis"](np.linspace(0, 0.92, len(levels)))
+    for i, (axes, name) in enumerate(zip(grid.flat, names, strict=True)):
+        ahead = times(axes, forecast.index)
+        for colour, (factor, parts) in zip(colours, levels.items(), strict=True):
+            axes.plot(
+                ahead,
+                forecast.on_calendar(parts)[i, row],
+                color=colour,
+                lw=1,
+                label=f"factor {factor}",
+            )
+        axes.plot(ahead, forecast.outlook.parts[i, row], color="black", lw=2.2, label="combined")
+        title(axes, label(fitted.layout.keys, row), name)
+    return legend(figure)
