@@ -129,7 +129,9 @@ def _shares(
     ahead = overlap(np.where(begun, length, starts) - low, stops - low, len(positions), "mean")
     row, part = _members(frame, shares)
     needed = sparse.csr_array((np.ones(len(row)), (part, row)), (len(panel), len(frame))) @ ahead
-    predicted = shares.predict(positions, _covariates(shares, future, positions, needed.toarray() > 0))
+    predicted = shares.predict(
+        positions, _covariates(shares, future, positions, needed.toarray() > 0)
+    )
     happened = np.zeros_like(predicted)
     happened[:, max(-low, 0) : length - low] = np.nan_to_num(parts.values[:, max(low, 0) :])
     volumes, finest = (

@@ -48,12 +48,12 @@ class _NaiveFit(Fit):
     def __init__(self, batch: Batch, period: int) -> None:
         self.values, self.period = batch.values, period
         length = self.values.shape[1]
-        latest = _carried(self.values, period)
+        latest = carried(self.values, period)
         self.fitted = np.full_like(latest, np.nan)
         self.fitted[:, period:] = latest[:, : length - period]
         self.last = latest[:, length - period :]
         if np.isnan(self.last).any():  # a season that was never observed
-            self.last = np.where(np.isnan(self.last), _carried(self.values, 1)[:, -1:], self.last)
+            self.last = np.where(np.isnan(self.last), carried(self.values, 1)[:, -1:], self.last)
 
     def outlook(self, ahead: Ahead) -> Outlook:
         mean = self.last[:, np.arange(ahead.horizon) % self.period]
@@ -87,7 +87,7 @@ class MeanFit(Fit):
         return self.table(model="Mean")
 
 
-def _carried(y: Floats, period: int) -> Floats:
+def carried(y: Floats, period: int) -> Floats:
     """Each missing value replaced by the last one of its season."""
     source = np.where(y == y, np.arange(y.shape[1]), -1)
     for season in range(period):

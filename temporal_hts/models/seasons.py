@@ -7,7 +7,7 @@ a slow swing stays smooth, a sharp yearly peak stays sharp, and noise is dropped
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from temporal_hts.models.contract import Ahead, Fit
 from temporal_hts.models.decomposition import moving_average
 from temporal_hts.models.model import Model
 from temporal_hts.models.rescaling import Rescaled
+from temporal_hts.models.routing import route
 
 # For a season length: the season that is left to the model, and the long cycle around it.
 CYCLES: dict[int, tuple[int, float]] = {
@@ -36,7 +37,8 @@ CYCLES: dict[int, tuple[int, float]] = {
     168: (24, 168),
     336: (48, 336),
 }
-_MOST_CYCLES = 8
+_MOST_CYCLES = 12
+_RECENCY = 0.8  # the weight of a cycle against the next
 
 
 @dataclass(frozen=True, repr=False)
@@ -69,9 +71,14 @@ def without_long_season(
     season, cycle = (
         CYCLES.get(own, (own, None)) if cycle is None else (own if own < cycle - 1 else 1, cycle)
     )
-    if cycle is None or (batch.values.shape[1] < 1.5 * cycle and season == own):
+    if cycle is None:
         return estimate(batch)
-    return _LongSeasonFit(batch, estimate, season, cycle)
+    seen = batch.values.shape[1] - batch.first >= 1.5 * cycle
+    return route(
+        batch,
+        (seen, lambda b: _LongSeasonFit(b, estimate, season, cycle)),
+        (~seen, lambda b: estimate(replace(b, season_length=season))),
+    )
 
 
 class _LongSeasonFit(Rescaled):
@@ -115,13 +122,18 @@ def _profile(y: Floats, ratio: Mask, cycle: float, width: int) -> Floats:
             (means - trend) / np.where(ratio, np.where(trend > 0, trend, np.nan), 1.0)
         ).reshape(len(y), cycles, bins)
     seen = table == table
-    table, counts = np.where(seen, table, 0.0), seen.sum(axis=1)
-    mean = table.sum(axis=1) / np.maximum(counts, 1)
-    depth = counts.mean(axis=1, keepdims=True)
-    spare = np.maximum(counts - 1, 0).mean(axis=1, keepdims=True)
+    weights = seen * _RECENCY ** np.arange(cycles)[::-1, None]
+    weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+    table = np.where(seen, table, 0.0)
+    mean = (table * weights).sum(axis=1)
+    spare = np.maximum(seen.sum(axis=1) - 1, 0).mean(axis=1, keepdims=True)
     signal = np.fft.rfft(mean)
     noise = (np.abs(np.fft.rfft((table - mean[:, None]) * seen)) ** 2).sum(axis=1)
-    noise = _smoothed(noise) / np.maximum(spare * depth, 1e-9)
+    noise = (
+        _smoothed(noise)
+        * (weights**2).sum(axis=1).mean(axis=1, keepdims=True)
+        / np.maximum(spare, 1e-9)
+    )
     power = np.abs(signal) ** 2
     gain = np.clip(
         1

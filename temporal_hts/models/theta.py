@@ -28,16 +28,19 @@ class Theta(Model):
 
     Attributes:
         theta: The drift is `1 - 1 / theta` of the long-run slope.
+        falling: The same for a slope that is negative, if it differs.
     """
 
     theta: float = 2.0
+    falling: float | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_between("theta", self.theta, 1, np.inf)
+        check_between("falling", self.falling or self.theta, 1, np.inf)
 
     def estimate(self, batch: Batch) -> Fit:
-        return _ThetaFit(batch, 1 - 1 / self.theta)
+        return _ThetaFit(batch, 1 - 1 / self.theta, 1 - 1 / (self.falling or self.theta))
 
 
 def has_season(batch: Batch, score: float = 1.645) -> Mask:
@@ -51,7 +54,7 @@ def has_season(batch: Batch, score: float = 1.645) -> Mask:
 
 
 class _ThetaFit(Fit):
-    def __init__(self, batch: Batch, share: float) -> None:
+    def __init__(self, batch: Batch, rising: float, falling: float) -> None:
         y, first = batch.values, batch.first
         self.values, self.seasonal = y, has_season(batch)
         period = batch.season_length if self.seasonal.any() else 1
@@ -71,7 +74,7 @@ class _ThetaFit(Fit):
         slope = straight_line(
             adjusted.values, first, np.zeros((len(y), 1)), y.shape[1], multiplicative=False
         )[2]
-        self.drift = share * slope[:, None] * (batch.observed > 2)[:, None]
+        self.drift = (np.where(slope > 0, rising, falling) * slope * (batch.observed > 2))[:, None]
         # The smoothed level lags a steady drift by this many periods.
         age = np.maximum(np.arange(y.shape[1] + 1) - first[:, None], 0)
         lag = -np.expm1(np.log1p(-self.alpha) * age) / self.alpha

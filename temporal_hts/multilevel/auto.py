@@ -18,7 +18,7 @@ from temporal_hts.models.regression import regressed
 from temporal_hts.models.rescaling import Periodic
 from temporal_hts.models.routing import route
 from temporal_hts.models.screening import screened
-from temporal_hts.models.seasons import CYCLES, closed_seasons, without_long_season
+from temporal_hts.models.seasons import CYCLES, closed_seasons
 from temporal_hts.models.theta import has_season
 from temporal_hts.multilevel.smooth import smooth_fit
 from temporal_hts.notes import Note, noted
@@ -143,5 +143,5 @@ def _regular_fit(batch: Batch, pool: Pool) -> Fit:
     return route(
         batch,
         (sparse, lambda b: SparseFit(b, pool)),
-        (~sparse, lambda b: without_long_season(b, smooth_fit)),
+        (~sparse, smooth_fit),
     )

@@ -11,7 +11,7 @@ from temporal_hts.data.batch import Batch
 from temporal_hts.errors import InputError, check_choice
 from temporal_hts.hierarchy.hierarchy import Hierarchy
 from temporal_hts.hierarchy.periods import divisors
-from temporal_hts.models.contract import LEVEL, TREND, Ahead, Errors, Fit, Outlook
+from temporal_hts.models.contract import LEVEL, TREND, Ahead, Errors, Outlook
 from temporal_hts.multilevel.buckets import by_cycle
 from temporal_hts.multilevel.factors import FactorFits, OverFactors
 from temporal_hts.notes import Note, noted
@@ -43,7 +43,7 @@ class THieF(OverFactors):
         check_choice("method", self.method, METHODS)
         Splitting(proportions=self.proportions)
 
-    def estimate(self, batch: Batch) -> Fit:
+    def estimate(self, batch: Batch) -> "THieFFit":
         season = batch.season_length
         factors = sorted({1, *(self.factors or divisors(season))})
         odd = [k for k in factors if season % k and k % season]

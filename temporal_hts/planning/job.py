@@ -91,8 +91,9 @@ class Job:
         """The method asked for, or the default. `docs/methods.md` has the evidence for it."""
         if options.method is not None:
             return options.method
-        by_month = self.panel.grid.frequency.unit in ("month", "step")
-        return "wls_var" if by_month and self.structure is None else "wls_struct"
+        if self.structure is not None:
+            return "mint_shrink"
+        return "wls_var" if self.panel.grid.frequency.unit in ("month", "step") else "wls_root"
 
     def solve(self, ways: Sequence[Options], parts: Sequence[Part] | None = None) -> list[Rows]:
         """Fit once, unless a structure's `parts` were fitted elsewhere, and reconcile each way."""

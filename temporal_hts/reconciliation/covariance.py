@@ -155,6 +155,11 @@ def _structural(hierarchy: Hierarchy, residuals: Floats) -> Covariance:
     return Covariance(positive(hierarchy.sizes[None], hierarchy.sizes))
 
 
+def _root(hierarchy: Hierarchy, residuals: Floats) -> Covariance:
+    """Halfway between those two, for upper nodes whose forecasts are better than their parts' sum."""
+    return Covariance(np.sqrt(_structural(hierarchy, residuals).diagonal))
+
+
 def _by_level(hierarchy: Hierarchy, residuals: Floats) -> Covariance:
     return Covariance(node_variances(hierarchy, residuals, pooled=True))
 
@@ -211,7 +216,11 @@ def _within_levels(hierarchy: Hierarchy, variances: Floats, correlation: Floats)
 
 Estimator = Callable[[Hierarchy, Floats], Covariance]
 
-WITHOUT_RESIDUALS: dict[str, Estimator] = {"ols": _identity, "wls_struct": _structural}
+WITHOUT_RESIDUALS: dict[str, Estimator] = {
+    "ols": _identity,
+    "wls_struct": _structural,
+    "wls_root": _root,
+}
 OVER_TIME: dict[str, Estimator] = {
     "mint_autocov": _autocovariance,
     "ar1_struct": partial(_markov, _structural),

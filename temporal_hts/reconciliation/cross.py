@@ -88,9 +88,7 @@ def estimate_cross(hierarchy: CrossHierarchy, method: str, residuals: Floats) ->
         return CrossCovariance(Covariance(diagonal), levels=tuple(levels))
     own = ESTIMATORS[method](time, residuals)
     if method in WITHOUT_RESIDUALS or method == "ar1_struct":
-        scale = ESTIMATORS["ols" if method == "ols" else "wls_struct"](
-            structure, residuals
-        ).diagonal.T
+        scale = ESTIMATORS[method.replace("ar1", "wls")](structure, residuals).diagonal.T
         matrix = None if own.matrix is None else own.matrix * scale[:, :, None]
         return CrossCovariance(Covariance(own.diagonal * scale, matrix=matrix))
     return CrossCovariance(replace(own, diagonal=_floored(hierarchy, own.diagonal)))

@@ -1,0 +1,160 @@
+"""Seasonal autoregression, for long series of hours or weeks.
+
+A value is the one a season before, plus a ridge regression on how other recent values differ from
+that. The coefficients thus add up to one, so the forecast follows the level. Lags are the last few
+periods, and those around one, two and more seasons and long cycles back.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from temporal_hts.arrays import Floats, Ints
+from temporal_hts.compute.jit import kernel
+from temporal_hts.data.batch import Batch
+from temporal_hts.models.contract import SEASON, Ahead, Fit, Outlook, level_only
+from temporal_hts.models.innovations import root_mean_square
+from temporal_hts.models.model import Model
+from temporal_hts.models.naive import carried
+
+_RIDGE = 100.0  # times the residual variance: a prior deviation of 0.1 on each coefficient
+_HISTORY_PER_LAG = 2.2
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Autoregression(Model):
+    """It needs three seasons and more of history, and is fitted to logarithms where it can be."""
+
+    def estimate(self, batch: Batch) -> Fit:
+        return _AutoregressionFit(batch)
+
+
+@cache
+def _terms(m: int) -> tuple[Ints, Floats, Floats]:
+    """The lags in use, the weights of the base on them, and those of each term less the base."""
+    single = [
+        1,
+        2,
+        3,
+        m - 1,
+        m + 1,
+        m + 2,
+        *(k * m + i for k in (2, 3, 6, 7) for i in (0, 1)),
+        7 * m - 1,
+    ]
+    means = [range(1, m + 1), range(m + 1, 2 * m + 1)]
+    means += [
+        range(step + i, last + i + 1, step)
+        for step, last in ((m, 7 * m), (7 * m, 14 * m))
+        for i in (0, 1)
+    ]
+    if m == 1:
+        single, means = list(range(2, 15)), [range(1, 27), range(1, 53)]
+    sets = [[m], *([lag] for lag in single if lag > 0), *map(list, means)]
+    lags = np.unique(np.concatenate(sets))
+    weights = np.array([np.isin(lags, own) / len(own) for own in sets])
+    return lags, weights[0], weights[1:] - weights[0]
+
+
+class _AutoregressionFit(Fit):
+    def __init__(self, batch: Batch) -> None:
+        self.values, self.period, (count, length) = (
+            batch.values,
+            batch.season_length,
+            batch.values.shape,
+        )
+        self.logs = (batch.lowest > 0.02 * np.nanmean(batch.values, axis=1))[:, None] & (
+            batch.lowest > 0
+        )[:, None]
+        z = np.log(batch.values, out=batch.values.copy(), where=self.logs)
+        self.lags, base, terms = _terms(self.period)
+        reach = (self.lags * (terms != 0)).max(axis=1)
+        usable = reach * _HISTORY_PER_LAG < batch.observed[:, None]
+        filled = carried(z, self.period)
+        filled = np.where(filled == filled, filled, np.nanmean(z, axis=1, keepdims=True))
+        padded = np.pad(filled, ((0, 0), (self.lags[-1], 0)), "edge")
+        design = np.zeros((count, len(terms) + 1, length))
+        _lagged(padded, self.lags, np.vstack([base, terms]), design)
+        x, target = design[:, 1:] * usable[:, :, None], z - design[:, 0]
+        start = batch.first + np.maximum((reach * usable).max(axis=1), self.period)
+        known = (target == target) & (np.arange(length) >= start[:, None])
+        target, weights = np.where(known, target, 0.0), 1.0 * known
+        errors, n = target, np.maximum(known.sum(axis=1, keepdims=True), 1)
+        for _ in range(3):  # Huber's weights, so that holidays do not set the coefficients
+            ridge = (
+                _RIDGE * (weights * errors**2).sum(axis=1, keepdims=True) / n
+                + 1e-12 * (x * x).sum(axis=(1, 2))[:, None]
+                + 1e-300
+            )
+            weighted = x * weights[:, None]
+            solved = np.linalg.solve(
+                weighted @ x.mT + ridge[:, :, None] * np.eye(len(terms)),
+                weighted @ target[:, :, None],
+            )
+            errors = (target - (solved.mT @ x)[:, 0]) * known
+            limit = np.abs(errors).sum(axis=1, keepdims=True) / n + 1e-300
+            weights = known * limit / np.maximum(np.abs(errors), limit)
+        self.coefficients = base + (solved.mT @ terms)[:, 0]
+        self.spread = root_mean_square(np.where(known, errors, np.nan), z)[:, None]
+        self.recent = padded[:, -self.lags[-1] :].copy()
+        self.bounds = np.column_stack(
+            [
+                2 * filled.min(axis=1) - filled.max(axis=1),
+                2 * filled.max(axis=1) - filled.min(axis=1),
+            ]
+        )
+        fitted = self._restored(design[:, 0] + (solved.mT @ x)[:, 0])
+        self.fitted = np.where(
+            np.arange(length) >= batch.first[:, None] + self.period, fitted, np.nan
+        )
+
+    def _restored(self, z: Floats) -> Floats:
+        return np.exp(z + np.minimum(self.spread, 1) ** 2 / 2, out=z.copy(), where=self.logs)
+
+    def outlook(self, ahead: Ahead) -> Outlook:
+        horizon, coefficients, lags = ahead.horizon, self.coefficients, self.lags
+        path = np.pad(self.recent, ((0, 0), (0, horizon)))[:, :, None].copy()
+        _recur(coefficients, lags, self.bounds, len(self.recent[0]), path)
+        mean = self._restored(path[:, -horizon:, 0])
+        size = (self.spread * np.where(self.logs, mean, 1.0))[:, :, None]
+
+        def errors(shocks: Floats) -> Floats:
+            result = np.zeros((len(mean), horizon, shocks.shape[2])) + shocks[:, 1 : 1 + horizon]
+            _recur(coefficients, lags, np.tile([-1e3, 1e3], (len(mean), 1)), 0, result)
+            return np.asarray(result * size)
+
+        level = np.nanmean(self._restored(self.recent[:, -self.period :]), axis=1, keepdims=True)
+        return Outlook(level_only(np.broadcast_to(level, mean.shape)), errors).moved_to(
+            mean, SEASON
+        )
+
+    def summary(self) -> pd.DataFrame:
+        return self.table(model="Autoregression")
+
+
+@kernel
+def _lagged(padded: Floats, lags: Ints, weights: Floats, design: Floats) -> None:
+    for row in range(len(design)):
+        for term in range(len(weights)):
+            for i in range(len(lags)):
+                if weights[term, i] != 0:
+                    source, own = padded[row, lags[-1] - lags[i] :], design[row, term]
+                    for t in range(len(own)):
+                        own[t] += weights[term, i] * source[t]
+
+
+@kernel
+def _recur(coefficients: Floats, lags: Ints, bounds: Floats, start: int, values: Floats) -> None:
+    """From `start` on, add to each value what the earlier ones give. Bounds stop a runaway."""
+    for row in range(len(values)):
+        for t in range(start, values.shape[1]):
+            own = values[row, t]
+            for i in range(len(lags)):
+                if lags[i] <= t:
+                    earlier = values[row, t - lags[i]]
+                    for k in range(len(own)):
+                        own[k] += coefficients[row, i] * earlier[k]
+            for k in range(len(own)):
+                own[k] = min(max(own[k], bounds[row, 0]), bounds[row, 1])
