@@ -92,7 +92,7 @@ class Job:
         if options.method is not None:
             return options.method
         if self.structure is not None:
-            return "mint_shrink"
+            return "mint_smooth"
         return "wls_var" if self.panel.grid.frequency.unit in ("month", "step") else "wls_root"
 
     def solve(self, ways: Sequence[Options], parts: Sequence[Part] | None = None) -> list[Rows]:

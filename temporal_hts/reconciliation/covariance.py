@@ -18,6 +18,7 @@ from temporal_hts.compute.products import times_each
 from temporal_hts.hierarchy.hierarchy import Hierarchy
 
 RIDGE = 1e-13  # share of the diagonal that keeps a singular estimate solvable
+MEMORY = 0.8  # of mint_smooth, for one period
 _IGNORED = 1e15
 
 
@@ -134,10 +135,15 @@ def shrinkage(unit: Floats) -> Floats:
     return np.where((periods > 2) & (correlations > 1e-12), weight, 1.0)
 
 
-def shrunk(residuals: Floats, variances: Floats, enough: int | None = None) -> Covariance:
-    """The sample covariance, shrunk toward its diagonal unless there are `enough` periods."""
+def shrunk(
+    residuals: Floats, variances: Floats, enough: int | None = None, memory: float = 0.0
+) -> Covariance:
+    """The sample covariance, shrunk toward its diagonal unless there are `enough` periods.
+
+    Residuals that were `smoothed` with some `memory` are fewer than they seem, and shrink further.
+    """
     unit = standardised(residuals, variances)
-    weight, thin = shrinkage(unit), None
+    weight, thin = np.minimum(shrinkage(unit) * np.sqrt((1 + memory**2) / (1 - memory**2)), 1), None
     if enough is not None:
         thin = (residuals == residuals).any(axis=1).sum(axis=1) < enough
         weight = np.where(thin, weight, 0.0)
@@ -145,6 +151,18 @@ def shrunk(residuals: Floats, variances: Floats, enough: int | None = None) -> C
     explained = kept * np.einsum("bnp,bnp->bn", unit, unit)
     unit *= np.sqrt(kept)[:, :, None]
     return Covariance(np.maximum(variances - explained, RIDGE * variances), unit, thin=thin)
+
+
+def smoothed(residuals: Floats, memory: float) -> Floats:
+    """Discounted sums along the last axis, scaled so that white noise keeps its variance.
+
+    What lasts in one-step errors, such as a trend that every leaf misses, is what adds up over a
+    horizon. These sums bring it out.
+    """
+    sums = np.nan_to_num(np.moveaxis(residuals, -1, 0).copy(), copy=False)
+    for t in range(1, len(sums)):
+        sums[t] += memory * sums[t - 1]
+    return np.where(np.isnan(residuals), np.nan, np.moveaxis(sums, 0, -1) * np.sqrt(1 - memory**2))
 
 
 def _identity(hierarchy: Hierarchy, residuals: Floats) -> Covariance:
@@ -174,6 +192,11 @@ def _sample(hierarchy: Hierarchy, residuals: Floats) -> Covariance:
 
 def _shrunk(hierarchy: Hierarchy, residuals: Floats) -> Covariance:
     return shrunk(residuals, node_variances(hierarchy, residuals))
+
+
+def _lasting(hierarchy: Hierarchy, residuals: Floats) -> Covariance:
+    sums = smoothed(residuals, MEMORY)
+    return shrunk(sums, node_variances(hierarchy, sums), memory=MEMORY)
 
 
 def _autocovariance(hierarchy: Hierarchy, residuals: Floats) -> Covariance:
@@ -233,5 +256,6 @@ ESTIMATORS: dict[str, Estimator] = {
     "wls_node": _by_node,
     "mint_cov": _sample,
     "mint_shrink": _shrunk,
+    "mint_smooth": _lasting,
     **OVER_TIME,
 }

@@ -16,13 +16,16 @@ import numpy as np
 from temporal_hts.arrays import Floats, Mask
 from temporal_hts.errors import InputError
 from temporal_hts.hierarchy.hierarchy import CrossHierarchy
+from temporal_hts.metrics import known_mean
 from temporal_hts.reconciliation.covariance import (
     ESTIMATORS,
+    MEMORY,
     WITHOUT_RESIDUALS,
     Covariance,
     node_variances,
     positive,
     shrunk,
+    smoothed,
 )
 from temporal_hts.reconciliation.projection import Projection, conjugate_gradients, sparse_solver
 
@@ -74,13 +77,23 @@ def estimate_cross(hierarchy: CrossHierarchy, method: str, residuals: Floats) ->
         variances = _floored(hierarchy, node_variances(time, residuals)).reshape(1, -1)
         whole = shrunk(flat, variances, hierarchy.uppers if method == "mint_cov" else None)
         return CrossCovariance(Covariance(np.zeros(shape)), whole)
-    if method == BLOCK_SHRINK:
-        diagonal = _floored(hierarchy, node_variances(time, residuals, pooled=True))
-        levels = []
-        for span in time.spans:
-            pooled = residuals[:, span].reshape(1, shape[0], -1)
+    if method in (BLOCK_SHRINK, "mint_smooth"):
+        memories = [
+            (method != BLOCK_SHRINK) * MEMORY ** (time.bottoms / (s.stop - s.start))
+            for s in time.spans
+        ]
+        pools = [residuals[:, span].mT.reshape(1, shape[0], -1) for span in time.spans]
+        pools = [
+            smoothed(pool, memory) if memory else pool
+            for pool, memory in zip(pools, memories, strict=True)
+        ]
+        variances = np.hstack([known_mean(pool[0] ** 2)[:, None] for pool in pools])[:, time.groups]
+        diagonal, levels = _floored(hierarchy, positive(variances, time.sizes)), []
+        for span, pool, memory in zip(time.spans, pools, memories, strict=True):
             level = shrunk(
-                pooled[:, :, ~np.isnan(pooled).all(axis=(0, 1))], diagonal[None, :, span.start]
+                pool[:, :, ~np.isnan(pool).all(axis=(0, 1))],
+                diagonal[None, :, span.start],
+                memory=memory,
             )
             assert level.loadings is not None
             diagonal[:, span] = level.diagonal.T

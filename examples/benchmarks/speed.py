@@ -1,0 +1,181 @@
+"""Every entry point on synthetic series, from one to a million. It needs no peer and no data."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from harness import apart, grid_table, main, peak_memory, report, synthetic, timed
+
+import temporal_hts as th
+
+QUANTILES = [0.1, 0.9]
+MODELS = (th.Naive, th.SBA, th.ADIDA, th.IMAPA, th.Theta, th.ETS, th.THieF, th.MAPA, th.Auto)
+
+
+def sales(count, length=60):
+    """Monthly counts, a third of them slow, for items within groups."""
+    keys = pd.DataFrame(
+        {"family": np.arange(count) % max(1, count // 100), "item": np.arange(count)}
+    )
+    return grid_table(
+        synthetic(count, length, sparse=0.3 * (count > 1), seed=1),
+        "MS",
+        keys.astype(str).astype("category"),
+    )
+
+
+def calls(frame, folder):
+    """Each function, and each subcommand's arguments."""
+    panel, file, out = (
+        th.Panel(frame),
+        str(folder / "sales.csv"),
+        ["-q", "--out", str(folder / "out.parquet")],
+    )
+    frame.to_csv(file, index=False)
+    plan = th.forecast(panel, 12, levels="M", structure="family/item").to_frame()
+    base = plan[["family", "item", "ds", "base"]].rename(columns={"base": "forecast"})
+    totals = plan.loc[plan["group"] == "family", ["family", "ds", "forecast"]]
+    base.to_csv(folder / "base.csv", index=False)
+    totals.to_csv(folder / "totals.csv", index=False)
+    tree = th.Hierarchy.structural(panel.keys, "family/item")
+    functions = {
+        "read": lambda: th.read(file, keys=["family", "item"]),
+        "Panel": lambda: th.Panel(frame),
+        "aggregate": lambda: th.aggregate(panel, "Q"),
+        "classify": lambda: th.classify(panel),
+    }
+    for model in MODELS:
+        functions[model.__name__] = lambda m=model: m().fit(frame).forecast(12).to_frame()
+        functions[f"{model.__name__}, quantiles"] = lambda m=model: (
+            m().fit(frame).forecast(12).to_frame(QUANTILES)
+        )
+    for name, options in {
+        "forecast": {},
+        "forecast, structure": {"structure": "family/item"},
+    }.items():
+        functions[name] = lambda o=options: th.forecast(frame, 12, **o).to_frame()
+        functions[f"{name}, quantiles"] = lambda o=options: th.forecast(
+            frame, 12, quantiles=QUANTILES, **o
+        ).to_frame()
+    functions |= {
+        "reconcile": lambda: th.reconcile(base, tree, method="wls_struct"),
+        "incoherence": lambda: th.incoherence(base, tree),
+        "reorder_points": lambda: th.reorder_points(frame, 3),
+        "replay": lambda: th.replay(frame, 3, holdout=12).summary(),
+        "backtest": lambda: th.backtest(frame, th.ETS(), 6, windows=3).scores(),
+        "backtest, quantiles": lambda: th.backtest(
+            frame, th.ETS(), 6, windows=3, quantiles=QUANTILES
+        ).scores(),
+        "apportion": lambda: th.apportion(totals, frame, by="item", method="forecast"),
+    }
+    keyed = [file, "--keys", "family,item", *out]
+    commands = {
+        "forecast": ["forecast", *keyed, "-H", "12"],
+        "forecast --quantiles": ["forecast", *keyed, "-H", "12", "--quantiles", "0.1,0.9"],
+        "forecast --report": [
+            "forecast",
+            *keyed,
+            "-H",
+            "12",
+            "--report",
+            str(folder / "plan.html"),
+        ],
+        "reorder": ["reorder", *keyed, "--lead-time", "3"],
+        "backtest": ["backtest", *keyed, "-H", "6", "--models", "ets"],
+        "reconcile": ["reconcile", str(folder / "base.csv"), "--structure", "family/item", *out],
+        "apportion": [
+            "apportion",
+            str(folder / "totals.csv"),
+            "--history",
+            file,
+            "--by",
+            "item",
+            "--method",
+            "forecast",
+            *out,
+        ],
+    }
+    return functions | {
+        f"temporal-hts {name}": lambda a=arguments: command(*a)
+        for name, arguments in commands.items()
+    }
+
+
+def command(*arguments, **environment):
+    subprocess.run(
+        [sys.executable, "-m", "temporal_hts", *arguments], check=True, env=os.environ | environment
+    )
+
+
+def table():
+    """Seconds for 60 months of history on two cores, frame in and frame out."""
+    columns = {}
+    for count in (1, 1000, 100_000):
+        with tempfile.TemporaryDirectory() as folder:
+            works = calls(sales(count), Path(folder))
+            columns[f"{count:,}"] = {
+                name: timed(work, 1 if count > 1000 else 3, 2)[0] for name, work in works.items()
+            }
+    print(pd.DataFrame(columns).to_string(float_format="{:.3g}".format))
+
+
+def latency():
+    """One monthly series of 120 points."""
+    frame = sales(1, 120)
+    report(
+        "th.forecast once warm: ms",
+        1000 * timed(lambda: th.forecast(frame, 12).to_frame(), 30, 2)[0],
+        at_most=20,
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        frame.to_csv(f"{folder}/sales.csv", index=False)
+        arguments = (
+            "forecast",
+            f"{folder}/sales.csv",
+            "-H",
+            "12",
+            "-q",
+            "--out",
+            f"{folder}/plan.csv",
+        )
+        for name, limit, repeats in (("first run ever", 25, 1), ("command once compiled", 2, 3)):
+            report(
+                f"{name}: seconds",
+                timed(lambda: command(*arguments, NUMBA_CACHE_DIR=folder), repeats)[0],
+                at_most=limit,
+            )
+
+
+def growth(kind, count, length):
+    """Seconds, and GB beyond what the imports and the frame had taken."""
+    work = th.Panel if kind == "Panel" else lambda frame: th.forecast(frame, 12).to_frame()
+    work(sales(100))
+    frame = sales(count, length)
+    before = peak_memory()
+    if Path("/proc/self/clear_refs").exists():  # forget the peak of making the frame
+        Path("/proc/self/clear_refs").write_text("5")
+        before = peak_memory()
+    return timed(lambda: len(work(frame)), cores=2)[0], peak_memory() - before
+
+
+def scaling():
+    """Ten times the series or the length, on two cores."""
+    steps = {
+        "Panel, 1 to 10 million rows": ("Panel", (10_000, 100), (100_000, 100)),
+        "forecast, 100,000 to a million series": ("forecast", (100_000, 60), (1_000_000, 60)),
+        "forecast, 60 to 600 months": ("forecast", (20_000, 60), (20_000, 600)),
+    }
+    for name, (kind, small, large) in steps.items():
+        (before, _), (after, peak) = (apart(growth, kind, *size) for size in (small, large))
+        report(f"{name}: seconds", after[0], at_most=3 if kind == "Panel" else 1200)
+        report(f"{name}: peak GB", peak, at_most=8)
+        report(f"{name}: times the time", after[0] / before[0], at_most=12)
+        report(f"{name}: times the memory", after[1] / before[1], at_most=12)
+
+
+if __name__ == "__main__":
+    main(table, latency, scaling)
