@@ -24,8 +24,9 @@ from temporal_hts.data.table import Sheet, as_list, as_sheet, need_column
 from temporal_hts.errors import InputError
 from temporal_hts.evaluation.backtest import Study
 from temporal_hts.models.naive import Naive
-from temporal_hts.multilevel.auto import Auto, pooled_rows
+from temporal_hts.multilevel.auto import Auto
 from temporal_hts.multilevel.groups import AcrossSeries
+from temporal_hts.multilevel.pooling import pooled_rows
 from temporal_hts.planning.job import Job
 from temporal_hts.planning.options import Options
 from temporal_hts.planning.plan import Plan
@@ -158,12 +159,6 @@ class _Table:
                 frame[key] = frame[key].astype("string").str.strip()
         frame = frame.shuffle(keys) if keys else frame.repartition(npartitions=1)
         parts = frame.to_delayed()
-        # A cluster keeps the shuffled rows, and spills them to disk. One process shuffles again.
-        parts = (
-            dask.persist(*parts)
-            if dask.config.get("scheduler", None) == "dask.distributed"
-            else parts
-        )
         times = dask.compute(
             *(dask.delayed(lambda part: part[time].drop_duplicates())(part) for part in parts)
         )
@@ -234,7 +229,7 @@ class _Table:
                 return (
                     None
                     if batch is None
-                    else (batch.values[pooled_rows(batch)], batch.season_length)
+                    else (batch.values[np.concatenate(pooled_rows(batch))], batch.season_length)
                 )
 
             values, seasons = zip(*filter(None, dask.compute(*self.each(sample))), strict=True)

@@ -52,7 +52,7 @@ def notes_frame(notes: Sequence[Note], keys: pd.DataFrame) -> pd.DataFrame:
         else:
             details += [f"{note.detail}: {count:,.12g}" for count in note.counts.tolist()]
     every = np.concatenate([np.empty(0, np.int64), *rows])
-    frame = keys.convert_dtypes(convert_string=False).reindex(every).reset_index(drop=True)
+    frame = keys.convert_dtypes().reindex(every).reset_index(drop=True)
     kinds = np.repeat([note.kind for note in notes], [len(series) for series in rows])
     frame["note"], frame["detail"] = pd.Series(kinds, dtype=str), pd.Series(details, dtype=str)
     return frame.iloc[np.argsort(every, kind="stable")].reset_index(drop=True)

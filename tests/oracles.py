@@ -66,3 +66,58 @@ def frame(values, start="2019-01-01", freq="MS", **keys):
         columns
         | {"ds": dates.take(np.tile(np.arange(len(dates)), len(values))), "y": values.ravel()}
     )
+
+
+def odd_series(seed, count):
+    """Series of any length and scale: sparse, signed, stepped, spiked, exploding or full of gaps."""
+    rng, result = np.random.default_rng(seed), []
+    for _ in range(count):
+        n = int(rng.choice([1, 2, 3, 5, 11, 13, 24, 25, 50, 120, 400]))
+        t, noise = np.arange(n), rng.normal(size=n)
+        kinds = [
+            noise,
+            noise.cumsum(),
+            np.full(n, rng.choice([0.0, 3.0, -3.0])),
+            rng.poisson(0.1, n) * rng.integers(1, 500, n),
+            1.0 * t,
+            n - 1.0 * t,
+            np.exp(20 * t / n),
+            np.exp(4 * noise),
+            100.0 * (t > rng.integers(n)),
+            50.0 * (t % 12 == 3),
+            np.where(t == rng.integers(n), 1e6, 100 + noise),
+        ]
+        y = kinds[rng.integers(len(kinds))] * rng.choice([1.0, 1.0, 1e-9, 1e12])
+        y[(rng.random(n) < rng.choice([0, 0, 0.1, 0.7])) & (t != rng.integers(n))] = np.nan
+        result.append(y)
+    return result
+
+
+def stores(periods, freq="MS", items=2, steady=False):
+    """Items in three stores of two states."""
+    keys = pd.MultiIndex.from_product([["a1", "a2", "b1"], [f"i{n}" for n in range(items)]])
+    store, item = keys.get_level_values(0), keys.get_level_values(1)
+    values = seasonal(1, periods, count=len(keys))
+    if steady:
+        values = 100 + 10 * np.random.default_rng(0).normal(size=values.shape)
+    return frame(values, freq=freq, state=store.str[0].str.upper(), store=store, item=item)
+
+
+def assert_adds_up(plan):
+    """Each row is its actual plus the rest of the finest periods, and bottom series, under it."""
+    keys = list(plan.columns[: plan.columns.get_loc("level")])
+    finest = plan[plan["level"] == plan["level"].iloc[0]]
+    finest = finest[(finest[keys] != "<all>").all(axis="columns")]
+    labels, dates = finest[keys].to_numpy(object), finest["ds"].to_numpy()
+    rest = (finest["forecast"] - finest["actual"]).to_numpy()
+    rows = plan.sample(min(len(plan), 300), random_state=0)
+    columns = (
+        rows[c].to_numpy(object if c == keys else None)
+        for c in (keys, "ds", "end", "forecast", "actual")
+    )
+    for own, start, end, forecast, actual in zip(*columns, strict=True):
+        under = ((labels == own) | (own == "<all>")).all(axis=1) & (dates >= start) & (dates <= end)
+        assert under.any()
+        assert abs(forecast - actual - rest[under].sum()) <= 1e-9 * (
+            abs(actual) + np.abs(rest[under]).sum()
+        )

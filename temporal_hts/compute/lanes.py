@@ -11,7 +11,7 @@ for `where`.
 
 import operator
 from collections.abc import Callable
-from itertools import product
+from itertools import accumulate, pairwise, product
 from math import prod
 from typing import Any
 
@@ -185,9 +185,13 @@ def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return context.get_dummy_value()
 
 
-def scratch(*shape: int) -> Any:
-    """Zeros of `shape` by `WIDTH` that start on a cache line, so that no load straddles two."""
-    size = prod(shape) * WIDTH
-    memory = np.zeros(size + WIDTH)
-    skip = -(memory.__array_interface__["data"][0] // memory.itemsize) % WIDTH
-    return memory[skip : skip + size].reshape(*shape, WIDTH)
+def scratch(*shapes: tuple[int, ...]) -> list[Any]:
+    """Zeros of each shape by `WIDTH` that start on a cache line, so that no load straddles two."""
+    edges = [0, *accumulate(map(prod, shapes))]
+    memory = np.zeros((edges[-1] + 1) * WIDTH)
+    skip = -(memory.ctypes.data // memory.itemsize) % WIDTH
+    rows = memory[skip : skip + edges[-1] * WIDTH].reshape(-1, WIDTH)
+    return [
+        rows[a:b].reshape(*shape, WIDTH)
+        for shape, (a, b) in zip(shapes, pairwise(edges), strict=True)
+    ]

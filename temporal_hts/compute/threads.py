@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 # Work is counted in cells (one period of one series). Under the least, a thread costs more than
 # it saves. The most keeps a block short enough for Ctrl-C to be prompt.
 _LEAST_CELLS = 4_000
-_MOST_CELLS = 200_000
+_MOST_CELLS = 300_000
 _LEAST_ROWS = 32
 
 _limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)

@@ -65,10 +65,13 @@ class Batch:
         """Whether each series is demand: never negative, but for occasional returns."""
         result = self.lowest >= 0
         y = self.values[~result]
-        negative = y < 0
-        few = negative.sum(axis=1) <= np.maximum(0.1 * self.observed[~result], 1)
-        small = np.nansum(y, axis=1) >= 0
-        result[~result] = few & small & ~negative[:, -2:].all(axis=1)
+        negative, counts = y < 0, ~(np.floor(y) < y).any(axis=1)
+        few = negative.sum(axis=1) <= np.maximum(
+            np.where(counts, 0.2, 0.1) * self.observed[~result], 1
+        )
+        # A smooth series that has just crossed zero is no case of returns.
+        crossed = negative[:, -2:].all(axis=1) & (negative[:, -3:].all(axis=1) | ~counts)
+        result[~result] = few & ~crossed
         return result
 
     @cached_property

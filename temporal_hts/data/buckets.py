@@ -1,6 +1,7 @@
 """The kernel that gathers periods into buckets."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -24,18 +25,19 @@ def gather(y: Floats, starts: Ints, stops: Ints, how: str = "sum") -> Floats:
     return sums
 
 
-def gather_completed(y: Floats, estimates: Floats, edges: Ints, how: str) -> tuple[Floats, Ints]:
+def gather_completed(
+    y: Floats, estimates: Callable[[], Floats], edges: Ints, how: str
+) -> tuple[Floats, Ints]:
     """Reduce the buckets between `edges`, taking `estimates` for missing cells.
 
     A bucket is missing if under half of it was observed, or if it lacks an estimate. Also returns
     how many buckets of each series were completed.
     """
     starts, stops = edges[:-1], edges[1:]
-    buckets = gather(y, starts, stops, how)
     missing = np.isnan(y)
-    if not (missing[:, 1:] > missing[:, :-1]).any():  # none but those before a launch
-        return buckets, np.zeros(len(y), np.int64)
-    buckets = gather(np.where(missing, estimates, y), starts, stops, how)
+    if not missing.any() or not (missing[:, 1:] > missing[:, :-1]).any():  # but before a launch
+        return gather(y, starts, stops, how), np.zeros(len(y), np.int64)
+    buckets = gather(np.where(missing, estimates(), y), starts, stops, how)
     share = gather(missing.astype(np.float64), starts, stops, "mean")
     buckets[share > 0.5] = np.nan
     return buckets, ((share > 0) & ~np.isnan(buckets)).sum(axis=1)

@@ -142,7 +142,7 @@ def _clean(column: pd.Series) -> pd.Series:
 def _header_row(head: pd.DataFrame) -> int:
     """The first row that names the columns in use, unless another row of names follows it."""
     filled = head.notna()
-    used = filled.iloc[len(head) // 2 :].mean() >= 0.5
+    used = filled.iloc[len(head) // 2 :].mean() > 0.5
     used[used.idxmax()] &= used.sum() < 2  # an index column has no name
     full = (filled.loc[:, used].all(axis="columns")).to_numpy()
     full = full & ~head.iloc[:, 0].str.startswith("#").fillna(False).to_numpy(bool)

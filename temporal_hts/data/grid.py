@@ -80,7 +80,8 @@ class Grid:
 
 def seconds(dates: pd.DatetimeIndex) -> Ints:
     """Seconds since 1970, in UTC if the dates have a zone."""
-    return np.asarray(dates.values.astype("M8[s]").astype(np.int64))
+    naive = dates if dates.tz is None else dates.tz_convert(None)
+    return np.asarray(naive.to_numpy().astype("M8[s]").astype(np.int64))
 
 
 def _index(times: Ints) -> pd.DatetimeIndex:

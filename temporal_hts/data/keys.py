@@ -18,10 +18,13 @@ def group_rows(frame: pd.DataFrame, keys: Sequence[Hashable]) -> tuple[Ints, pd.
     Returns each row's number, and a frame of the combinations.
     """
     codes, count = np.zeros(len(frame), np.int64), 1
-    columns = {}
+    columns: dict[Hashable, pd.Index] = {}
     for key in keys:
         ranks, labels = _ranked(frame[key])
-        codes, kept = compact(codes * len(labels) + ranks, count * len(labels))
+        if columns:
+            codes, kept = compact(codes * len(labels) + ranks, count * len(labels))
+        else:
+            codes, kept = ranks, np.arange(len(labels))
         earlier, own = np.divmod(kept, len(labels))
         columns = {name: column.take(earlier) for name, column in columns.items()}
         columns[key], count = labels.take(own), len(kept)
@@ -89,7 +92,8 @@ def _ranked(column: pd.Series) -> tuple[Ints, pd.Index]:
     if is_text(labels):
         labels = labels.astype(str).str.strip()
     ranks, ordered = pd.factorize(labels, sort=True)
-    return ranks[cells.codes], pd.Index(ordered)
+    in_order = (ranks == np.arange(len(ranks))).all()
+    return cells.codes if in_order else ranks[cells.codes], pd.Index(ordered)
 
 
 def _identify(frame: pd.DataFrame, keys: list[Hashable], time: Ints) -> bool:

@@ -18,7 +18,7 @@ def read_numbers(column: pd.Series, spelling: Spelling) -> Floats:
     else:
         cells = Cells.of(column)
         values = np.append(_parse(cells, spelling), np.nan)[cells.codes]
-    if (huge := np.abs(values) > LARGEST).any():
+    if (huge := (values > LARGEST) | (values < -LARGEST)).any():
         row = int(np.argmax(huge))
         raise InputError(
             f"{values[row]} in column {column.name!r}, {row_name(column.index, row)}, "

@@ -99,5 +99,6 @@ def _write_excel(frame: pd.DataFrame, path: Path) -> None:
         for row in (frame.columns, *frame.itertuples(index=False)):
             sheet.append([cell(value) for value in row])
     except IllegalCharacterError as error:
+        sheet.close()
         raise InputError(f"A key has a character that Excel cannot hold: {error}") from error
     book.save(path)

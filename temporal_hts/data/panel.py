@@ -94,7 +94,7 @@ class Panel:
         if target is not grid and how == "sum" and target.frequency.unit == "month":
             uneven = grid is None or grid.frequency.unit != "month"
             matrix = matrix._replace(grid=replace(matrix.grid, uneven=uneven))
-        self.units = float(np.nansum(records.amounts))
+        self.units = float(records.amounts.sum(where=records.amounts == records.amounts))
         self._finish(matrix, self._launches(launch, matrix.grid), notes)
         read = f"read {len(records.frame):,} rows and {self.units:,.12g} units: {self.describe()}"
         self.remarks = [Note("read", read), *notes]

@@ -51,12 +51,11 @@ class Records:
 
     def cells(self, grid: Grid) -> Ints:
         """Each row's place in the flattened matrix."""
-        span = (
-            f"A grid of {grid.frequency.name} from {grid.label(0)} to {grid.label(grid.length - 1)}"
-        )
-        check_cells(span, len(self.keys), grid.length)
+        check_cells(f"A grid of {grid.frequency.name}", len(self.keys), grid.length)
         positions = period_numbers(self.times, grid.frequency) - grid.first
-        return self.series * grid.length + positions[self.times.cells.codes]
+        cells = positions[self.times.cells.codes]
+        cells += self.series * grid.length
+        return cells
 
     def per_series(self, rows: Mask) -> Ints:
         return np.bincount(self.series[rows], minlength=len(self.keys))
@@ -96,14 +95,15 @@ def from_table(
     shape = len(records.keys), grid.length
     present = np.zeros(shape, bool)
     present.ravel()[cells] = True
-    if present.sum() < len(cells):
+    rows = np.count_nonzero(present, axis=1)
+    if rows.sum() < len(cells):
         _check_repeats(records, cells, grid, named, notes)
         values = np.where(present, _total(cells, records.amounts, shape), np.nan)
     else:
         values = np.full(shape, np.nan)
         values.ravel()[cells] = records.amounts
     first_row = present.argmax(axis=1)
-    gaps = grid.length - first_row - present.sum(axis=1)
+    gaps = grid.length - first_row - rows
     if absent is None and gaps.any():
         tally = records.whole or {"gaps": gaps.sum(), "zeros": (records.amounts == 0).sum()}
         if tally["gaps"] >= tally["zeros"]:

@@ -106,9 +106,14 @@ class _AutoregressionFit(Fit):
             ]
         )
         fitted = self._restored(design[:, 0] + (solved.mT @ x)[:, 0])
-        self.fitted = np.where(
-            np.arange(length) >= batch.first[:, None] + self.period, fitted, np.nan
-        )
+        # Until a season has passed there is nothing to go back to, so the values stand in.
+        age = np.arange(length) - batch.first[:, None]
+        self.fitted = np.where(age >= self.period, fitted, np.nan)
+        self.guess = np.where(age >= 0, fitted, np.nan)
+
+    @property
+    def estimates(self) -> Floats:
+        return self.guess
 
     def _restored(self, z: Floats) -> Floats:
         return np.exp(z + np.minimum(self.spread, 1) ** 2 / 2, out=z.copy(), where=self.logs)

@@ -70,18 +70,14 @@ class Regression(Model):
 class Blend(Fit):
     """Fits to one batch, with weights that are fits by series, or fits by one."""
 
-    def __init__(self, fits: Sequence[Fit], weights: Floats) -> None:
+    def __init__(self, fits: Sequence[Fit], weights: Floats, tails: float = 0.0) -> None:
         self.fits, self.weights, self.values = fits, weights[:, :, None], fits[0].values
-        self.fitted = self._mean([fit.fitted for fit in fits])
+        self.fitted, self.tails = self._mean([fit.fitted for fit in fits]), tails
         self.notes = [note for fit in fits for note in fit.notes]
 
     @property
     def estimates(self) -> Floats:
-        return (
-            self._mean([fit.estimates for fit in self.fits])
-            if np.isnan(self.fitted[:, -1]).any()
-            else self.fitted
-        )
+        return self._mean([fit.estimates for fit in self.fits])
 
     def _mean(self, arrays: Sequence[Floats]) -> Floats:
         return np.asarray(sum(w * array for w, array in zip(self.weights, arrays, strict=True)))
@@ -98,7 +94,8 @@ class Blend(Fit):
         errors = with_doubt(
             lambda z: np.asarray(sum(w * own(z) for w, own in members)), disagreement
         )
-        return Outlook(parts, errors, max(outlook.steps for outlook in outlooks), outlooks[0].shape)
+        shape = np.maximum(outlooks[0].shape, [-np.inf, -np.inf, self.tails])
+        return Outlook(parts, errors, max(outlook.steps for outlook in outlooks), shape)
 
     def summary(self) -> pd.DataFrame:
         tables = []

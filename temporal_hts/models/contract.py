@@ -132,6 +132,10 @@ class Adjusted(Fit):
             [*notes, *inner.notes],
         )
 
+    @property
+    def estimates(self) -> Floats:
+        return self.inner.estimates
+
     def summary(self) -> pd.DataFrame:
         return self.inner.summary()
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from temporal_hts.arrays import Floats, Ints
 from temporal_hts.compute.jit import helper, kernel
+from temporal_hts.metrics import known_mean, ratio
 
 
 def seasonal_indices(y: Floats, first: Ints, period: int, *, multiplicative: bool) -> Floats:
@@ -16,6 +17,19 @@ def seasonal_indices(y: Floats, first: Ints, period: int, *, multiplicative: boo
     indices = np.empty((len(y), period))
     _seasonal_indices(y, first, multiplicative, indices)
     return indices
+
+
+def season_means(y: Floats, period: int) -> Floats:
+    """Each season's mean demand against that of the seasons with any, by position in the batch."""
+    means = known_mean(by_season(np.maximum(y, 0), period))
+    usual = known_mean(np.where(means > 0, means, np.nan))[:, None]
+    return np.nan_to_num(ratio(means, usual), nan=1.0)
+
+
+def by_season(y: Floats, period: int) -> Floats:
+    """Series by seasons by cycles. The last cycle is padded with NaN."""
+    padded = np.pad(y, ((0, 0), (0, -y.shape[1] % period)), constant_values=np.nan)
+    return padded.reshape(len(y), -1, period).mT
 
 
 def moving_average(y: Floats, first: Ints, period: int) -> Floats:

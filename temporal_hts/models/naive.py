@@ -8,6 +8,7 @@ import pandas as pd
 
 from temporal_hts.arrays import Floats
 from temporal_hts.data.batch import Batch
+from temporal_hts.metrics import known_mean
 from temporal_hts.models.contract import SEASON, Ahead, Fit, Outlook, level_only
 from temporal_hts.models.innovations import innovations, root_mean_square
 from temporal_hts.models.model import Model
@@ -70,18 +71,29 @@ class MeanFit(Fit):
     """The mean of each series."""
 
     def __init__(self, batch: Batch) -> None:
-        self.values, self.first, self.observed = batch.values, batch.first, batch.observed
-        self.mean = np.nansum(batch.values, axis=1, keepdims=True) / batch.observed[:, None]
+        self.values, self.batch = batch.values, batch
+
+    @cached_property
+    def mean(self) -> Floats:
+        return known_mean(self.values)[:, None]
 
     @cached_property
     def fitted(self) -> Floats:  # type: ignore[override]
-        return np.where(np.arange(self.values.shape[1]) < self.first[:, None], np.nan, self.mean)
+        return np.where(
+            np.arange(self.values.shape[1]) < self.batch.first[:, None], np.nan, self.mean
+        )
 
     def outlook(self, ahead: Ahead) -> Outlook:
         mean = np.repeat(self.mean, ahead.horizon, axis=1)
-        spread = root_mean_square(self.values - self.mean, self.values)[:, None]
-        doubt = np.broadcast_to(spread / np.sqrt(self.observed)[:, None], mean.shape)
-        return Outlook(level_only(mean), innovations(spread, doubt))
+        values, observed = self.values, self.batch.observed[:, None]
+
+        def errors(shocks: Floats) -> Floats:
+            spread = root_mean_square(values - mean[:, :1], values)[:, None]
+            return innovations(spread, np.broadcast_to(spread / np.sqrt(observed), mean.shape))(
+                shocks
+            )
+
+        return Outlook(level_only(mean), errors)
 
     def summary(self) -> pd.DataFrame:
         return self.table(model="Mean")

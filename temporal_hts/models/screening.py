@@ -11,6 +11,7 @@ from temporal_hts.data.batch import Batch
 from temporal_hts.models.seasons import CYCLES
 from temporal_hts.notes import Note, noted
 
+_RETURN_PERIODS = 6
 _LEAST_PERIODS = 6
 _STANDS_OUT = 2.5  # times the mean step, the suspect's own included
 _GROSS = 10.0  # times the mean step between other values
@@ -63,10 +64,18 @@ def _screen(y: Floats, nonnegative: Mask, lags: Ints, explained: Mask, found: In
         np.empty(length, np.bool_),
     )
     for row in range(len(y)):
-        series, owed = y[row], 0.0
-        for t in range(length - 1, -1, -1):
-            if nonnegative[row] and not math.isnan(series[t]) and (owed > 0 or series[t] < 0):
-                series[t], owed = max(series[t] - owed, 0.0), max(owed - series[t], 0.0)
+        series = y[row]
+        for t in range(length if nonnegative[row] else 0):
+            if series[t] < 0:
+                owed, series[t] = -series[t], 0.0
+                if owed > _GROSS * np.nanmax(series) > 0:  # more than was ever sold
+                    series[t], owed, found[row] = np.nan, 0.0, found[row] + 1
+                for earlier in range(t - 1, max(t - _RETURN_PERIODS, 0) - 1, -1):
+                    if series[earlier] > 0:
+                        series[earlier], owed = (
+                            max(series[earlier] - owed, 0.0),
+                            max(owed - series[earlier], 0.0),
+                        )
         n = zeros = 0
         steps = 0.0
         for t in range(length):

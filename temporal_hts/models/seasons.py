@@ -19,7 +19,7 @@ from temporal_hts.data.launch import implausible_wait
 from temporal_hts.errors import check_between
 from temporal_hts.models.adapters import as_model
 from temporal_hts.models.contract import Ahead, Fit
-from temporal_hts.models.decomposition import moving_average
+from temporal_hts.models.decomposition import by_season, moving_average, season_means
 from temporal_hts.models.model import Model
 from temporal_hts.models.rescaling import Rescaled
 from temporal_hts.models.routing import route
@@ -116,6 +116,12 @@ def _profile(y: Floats, ratio: Mask, cycle: float, width: int) -> Floats:
     means = np.full((len(y), len(starts)), np.nan)
     inside = starts >= 0
     means[:, inside] = bucket_means(y, starts[inside], starts[inside] + width)
+    if width > 1 and np.isnan(y).any():  # a week that lacks its Saturday is no quiet week
+        pattern = np.where(ratio, season_means(y, width), 1.0)
+        usual = np.where(y == y, pattern[:, np.arange(length) % width], np.nan)
+        means[:, inside] /= np.maximum(
+            bucket_means(usual, starts[inside], starts[inside] + width), 1e-9
+        ) / pattern.mean(axis=1, keepdims=True)
     trend = moving_average(means, first_observed(means), bins)
     with np.errstate(all="ignore"):
         table = (
@@ -162,11 +168,8 @@ def closed_seasons(batch: Batch) -> Mask:
     rows = np.flatnonzero(batch.lowest == 0)
     if period == 1 or len(rows) == 0:
         return closed
-    y = batch.values[rows]
-    sales, periods = (
-        np.stack([x[:, s::period].sum(axis=1) for s in range(period)], axis=1)
-        for x in (y > 0, y == y)
-    )
+    y = by_season(batch.values[rows], period)
+    sales, periods = (y > 0).sum(axis=2), (y == y).sum(axis=2)
     quiet = (sales == 0) & (periods >= 3)
     row, season = np.nonzero(quiet)
     open_periods = (periods * ~quiet).sum(axis=1)

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.data.batch import Batch
 from temporal_hts.errors import MAX_HORIZON, InputError, check_choice, check_count
 from temporal_hts.models.adapters import as_model
 from temporal_hts.models.contract import SEASON, Ahead, Fit, Outlook
+from temporal_hts.models.decomposition import season_means
 from temporal_hts.models.ets.model import ETS
 from temporal_hts.models.intermittent.classes import Demands
 from temporal_hts.models.intermittent.croston import CROSTON, SBA_RULE, CrostonFit, candidates
@@ -110,14 +112,12 @@ class _ByClass(Model):
     factor: float  # of the finest level, which is fitted however few its demands
 
     def estimate(self, batch: Batch) -> Fit:
-        def fit(own: Batch) -> Fit:
-            demands = Demands(own.values)
-            # With a demand in every period, Croston's method is simple exponential smoothing.
-            plain = (demands.interval == 1) | (demands.variation <= 2 - 1.5 * demands.interval)
-            return CrostonFit(own, np.where(plain, CROSTON, SBA_RULE), self.alpha, self.alpha)
-
-        enough = (batch.values > 0).sum(axis=1) >= _LEAST_DEMANDS
-        return route(batch, (enough | (batch.factor == self.factor), fit))
+        demands = Demands(batch.values)
+        # With a demand in every period, Croston's method is simple exponential smoothing.
+        plain = (demands.interval == 1) | (demands.variation <= 2 - 1.5 * demands.interval)
+        used = (demands.count >= _LEAST_DEMANDS) | (batch.factor == self.factor)
+        rules = np.where(plain, CROSTON, SBA_RULE)[used]
+        return route(batch, (used, lambda own: CrostonFit(own, rules, self.alpha, self.alpha)))
 
 
 class _BucketsFit(Fit):
@@ -134,7 +134,10 @@ class _BucketsFit(Fit):
         self.values, length = batch.values, batch.values.shape[1]
         self.plain = MeanFit(batch)
         # A seasonal profile takes the place of the base model's season, which would count twice.
-        self.profile = _profile(batch) if seasonal else np.ones((1, 1))
+        self.profile = (
+            season_means(batch.values, batch.season_length) if seasonal else np.ones((1, 1))
+        )
+        self.profile /= self.profile.mean(axis=1, keepdims=True)
         self.levels: list[tuple[Ints, int, LevelFit]] = []
         for k, member in members.items():
             own = batch.take(member)
@@ -149,11 +152,12 @@ class _BucketsFit(Fit):
         ]
 
     def _mean(self, pieces: list[Floats], otherwise: Floats) -> Floats:
-        total, count = np.zeros_like(otherwise), np.zeros_like(otherwise)
-        for (rows, _, _), piece in zip(self.levels, pieces, strict=True):
-            known = piece == piece
-            total[rows] += np.where(known, piece, 0.0)
-            count[rows] += known
+        rows, stack = np.concatenate([rows for rows, _, _ in self.levels]), np.concatenate(pieces)
+        summing = sparse.csc_array(
+            (np.ones(len(rows)), rows, np.arange(len(rows) + 1)), (len(otherwise), len(rows))
+        )
+        known = stack == stack
+        total, count = summing @ np.where(known, stack, 0.0), summing @ known
         return np.divide(total, count, out=otherwise.copy(), where=count > 0)
 
     def _season(self, start: int, stop: int) -> Floats:
@@ -175,15 +179,14 @@ class _BucketsFit(Fit):
     def outlook(self, ahead: Ahead) -> Outlook:
         length, demands = self.values.shape[1], Demands(self.values)
         plain = self.plain.outlook(ahead)
-        pieces = [level.per_period(ahead, phase).sum(axis=0) for _, phase, level in self.levels]
+        pieces = [level.per_period(ahead, phase, parts=False) for _, phase, level in self.levels]
         flat = self._mean(pieces, plain.mean)
         mean = flat * self._season(length, length + ahead.horizon)
         outlook = rate_outlook(
             mean, 1 / demands.interval, demands.variation, demands.periods, demands.count
         )
-        signed = (np.fmin.reduce(self.values, axis=1) < 0)[
-            :, None, None
-        ]  # so not sizes and chances
+        # A series with negative values is not made of sizes and chances.
+        signed = (np.fmin.reduce(self.values, axis=1) < 0)[:, None, None]
 
         def errors(shocks: Floats) -> Floats:
             return np.where(signed, plain.errors(shocks), outlook.errors(shocks))
@@ -196,15 +199,3 @@ class _BucketsFit(Fit):
             table.set_axis(pd.Index(rows[table.index])) for rows, table in tables if len(table)
         ]
         return pd.concat(placed or [self.plain.summary()]).sort_index(kind="stable")
-
-
-def _profile(batch: Batch) -> Floats:
-    """Each season's mean against the mean of all, by position in the batch."""
-    period = batch.season_length
-    means = (
-        pd.DataFrame(np.maximum(batch.values.T, 0))
-        .groupby(np.arange(batch.values.shape[1]) % period)
-        .mean()
-    )
-    means = means.reindex(range(period))
-    return np.asarray((means / means.mean()).fillna(1.0).to_numpy().T)

@@ -11,6 +11,7 @@ from temporal_hts.data.batch import Batch
 from temporal_hts.data.launch import implausible_wait
 from temporal_hts.errors import InputError
 from temporal_hts.models.contract import Adjusted, Ahead, Fit, Outlook
+from temporal_hts.models.decomposition import season_means
 from temporal_hts.models.intermittent.classes import INTERVAL_CUT, Demands
 from temporal_hts.models.intermittent.sparse import Pool, SparseFit
 from temporal_hts.models.model import Model
@@ -20,10 +21,11 @@ from temporal_hts.models.routing import route
 from temporal_hts.models.screening import screened
 from temporal_hts.models.seasons import CYCLES, closed_seasons
 from temporal_hts.models.theta import has_season
+from temporal_hts.multilevel.pooling import pool_of
 from temporal_hts.multilevel.smooth import smooth_fit
 from temporal_hts.notes import Note, noted
 
-_POOLED_SERIES = 2_000
+_BRISK = 3.0  # units a period
 _LEAST_SILENCE = 6  # periods without demand that can show a launch or an end
 
 
@@ -33,7 +35,7 @@ class Auto(Model):
 
     Gross errors, returns, the time before a launch and closed days are set aside first. Sparse and
     obsolete series then get a model of chance and size that borrows from the panel. The others get
-    a temporal hierarchy over averaged ETS and Theta.
+    a combination of ETS at several levels, a drift and, if they are long, an autoregression.
 
     Attributes:
         pool: What to borrow. By default it is estimated from the series being fitted. Pass
@@ -53,25 +55,11 @@ class Auto(Model):
 
     def prepare(self, batch: Batch) -> tuple[Model, Batch, list[Note]]:
         cleaned, notes = screened(batch)
-        pool = self.pool or Pool.of(cleaned.take(pooled_rows(batch)))
+        pool = self.pool or pool_of(batch, cleaned)
         return replace(self, pool=pool), cleaned, notes
 
     def estimate(self, batch: Batch) -> Fit:
         return _AutoFit(batch, self.pool or Pool())
-
-
-def pooled_rows(batch: Batch) -> Ints:
-    """The sparse series that stand for a panel: a sample that does not depend on its order.
-
-    The sample of a panel is also the sample of its parts' samples.
-    """
-    demands = Demands(batch.values)
-    rows = np.flatnonzero(
-        (demands.interval >= INTERVAL_CUT) & (demands.count > 1) & batch.nonnegative
-    )
-    return rows[
-        np.argsort(pd.util.hash_array(demands.signature[rows]), kind="stable")[:_POOLED_SERIES]
-    ]
 
 
 class _AutoFit(Adjusted):
@@ -79,6 +67,11 @@ class _AutoFit(Adjusted):
         self.nonnegative, demands = batch.nonnegative, Demands(batch.values)
         self.classes = demands.classes
         late, ended = (_silent(batch, demands, run) for run in (demands.leading, demands.trailing))
+        # Among rare or small counts a long wait is better read as a low rate, which `SparseFit` discounts.
+        active = demands.periods - demands.leading - demands.trailing
+        late &= (active < INTERVAL_CUT * demands.count) & ~(
+            batch.whole & (demands.total < _BRISK * active)
+        )
         if late.any():
             waiting = np.cumsum(batch.values > 0, axis=1) == 0
             batch = replace(batch, values=np.where(waiting & late[:, None], np.nan, batch.values))
@@ -100,10 +93,6 @@ class _AutoFit(Adjusted):
         )
         super().__init__(inner, inner.values, inner.fitted, notes)
 
-    @property
-    def estimates(self) -> Floats:
-        return self.inner.estimates
-
     def outlook(self, ahead: Ahead) -> Outlook:
         return self.inner.outlook(ahead).floored(self.nonnegative)
 
@@ -111,6 +100,17 @@ class _AutoFit(Adjusted):
         table = self.inner.summary()
         table.insert(0, "demand_class", self.classes[table.index])
         return table
+
+
+class _Widened(Adjusted):
+    def __init__(self, inner: Fit, width: float) -> None:
+        super().__init__(inner, inner.values, inner.fitted)
+        self.width = width
+
+    def outlook(self, ahead: Ahead) -> Outlook:
+        outlook, width = self.inner.outlook(ahead), self.width
+        errors = outlook.errors
+        return replace(outlook, errors=lambda shocks: width * errors(shocks))
 
 
 def _silent(batch: Batch, demands: Demands, run: Ints) -> Mask:
@@ -131,7 +131,13 @@ def _open_fit(batch: Batch, pool: Pool) -> Fit:
     closed = closed_seasons(batch)
     some = closed.any(axis=1)
     rest = partial(_regular_fit, pool=pool)
-    return route(batch, (some, lambda b: Periodic(b, rest, 1.0 * ~closed[some])), (~some, rest))
+
+    def seasonal(own: Batch) -> Fit:
+        # The open seasons may be too few for a model to learn them, so their means go first.
+        ratios = np.maximum(season_means(own.values, closed.shape[1]), 0.15) * ~closed[some]
+        return Periodic(own, rest, ratios)
+
+    return route(batch, (some, seasonal), (~some, rest))
 
 
 def _regular_fit(batch: Batch, pool: Pool) -> Fit:
@@ -143,5 +149,5 @@ def _regular_fit(batch: Batch, pool: Pool) -> Fit:
     return route(
         batch,
         (sparse, lambda b: SparseFit(b, pool)),
-        (~sparse, smooth_fit),
+        (~sparse, lambda b: _Widened(smooth_fit(b), pool.width)),
     )

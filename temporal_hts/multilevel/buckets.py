@@ -12,8 +12,10 @@ from temporal_hts.data.batch import Batch
 from temporal_hts.data.buckets import bucket_means, gather_completed
 from temporal_hts.hierarchy.periods import overlap
 from temporal_hts.models.contract import Ahead, Fit, Outlook
+from temporal_hts.models.decomposition import season_means
 from temporal_hts.models.model import Model
 from temporal_hts.models.routing import route
+from temporal_hts.models.seasons import CYCLES
 from temporal_hts.notes import Note, noted
 
 
@@ -27,7 +29,7 @@ def even_edges(length: int, factor: int, phase: int = 0) -> Ints:
 
 
 class LevelFit:
-    """Sums are fitted as if every bucket had `factor` periods, and scaled back to its own size.
+    """Sums are fitted as if every bucket had `factor` usual periods, and scaled back to its own.
 
     Args:
         batch: The series by period.
@@ -53,10 +55,15 @@ class LevelFit:
         self.fit, self.notes = finest, list(finest.notes)
         if factor == 1:
             return
-        values, completed = gather_completed(finest.values, finest.estimates, edges, how)
+        values, completed = gather_completed(finest.values, lambda: finest.estimates, edges, how)
         regressors = {
             name: bucket_means(x, edges[:-1], edges[1:]) for name, x in batch.regressors.items()
         }
+        self.length, self.pattern = batch.values.shape[1], np.ones((1, 1))
+        season = CYCLES.get(batch.season_length, (1,))[0]
+        if factor > season and (np.diff(edges) % season).any():  # some months have five Saturdays
+            pattern = np.where(batch.nonnegative[:, None], season_means(finest.values, season), 1.0)
+            self.pattern = pattern / pattern.mean(axis=1, keepdims=True)
         self.sizes = self._sizes(edges)
         coarse = Batch(
             values / self.sizes,
@@ -75,9 +82,13 @@ class LevelFit:
         self.notes = [note.at(label) for note in notes]
 
     def _sizes(self, edges: Ints) -> Floats:
-        return (
-            np.diff(edges) / self.factor if self.how == "sum" else np.ones(max(len(edges) - 1, 0))
+        if self.how != "sum":
+            return np.ones(max(len(edges) - 1, 0))
+        cycles, rest = np.divmod(edges, self.pattern.shape[1])
+        before = (
+            cycles * self.pattern.shape[1] + (self.pattern.cumsum(axis=1) - self.pattern)[:, rest]
         )
+        return np.asarray(np.diff(before, axis=1) / self.factor)
 
     @property
     def residuals(self) -> Floats:
@@ -97,7 +108,7 @@ class LevelFit:
             return outlook
         beyond = reach + round(self.factor) * np.arange(1, outlook.shocks - count)
         every = np.maximum(np.append(edges, beyond), 0) + 1
-        outlook = outlook.scaled(self._sizes(edges))
+        outlook = outlook.scaled(self._sizes(self.length + edges))
         errors = outlook.errors
         return replace(
             outlook,
@@ -105,11 +116,12 @@ class LevelFit:
             steps=int(every[-1]) - 1,
         )
 
-    def per_period(self, ahead: Ahead, phase: int = 0) -> Floats:
-        """The parts of each bucket's mean, repeated for its periods."""
+    def per_period(self, ahead: Ahead, phase: int = 0, *, parts: bool = True) -> Floats:
+        """Each bucket's mean, or its parts, shared equally among its periods."""
         factor = int(self.factor)
-        parts = self.outlook(ahead, np.arange(-phase, ahead.horizon + factor, factor)).parts
-        return np.asarray(parts[:, :, (np.arange(ahead.horizon) + phase) // factor] / factor)
+        outlook = self.outlook(ahead, np.arange(-phase, ahead.horizon + factor, factor))
+        shared = (outlook.parts if parts else outlook.mean) / factor
+        return np.asarray(shared[..., (np.arange(ahead.horizon) + phase) // factor])
 
     def summary(self) -> pd.DataFrame:
         table = self.fit.summary()

@@ -21,7 +21,7 @@ from temporal_hts.hierarchy.history import Sums, leaf_rows
 from temporal_hts.metrics import known_mean, ratio
 from temporal_hts.models.adapters import as_model
 from temporal_hts.models.contract import Adjusted, Ahead, Fit, Outlook
-from temporal_hts.models.decomposition import moving_average
+from temporal_hts.models.decomposition import by_season, moving_average
 from temporal_hts.models.ets.model import ETS
 from temporal_hts.models.model import Model
 from temporal_hts.models.naive import MeanFit
@@ -97,7 +97,7 @@ class GroupSeason(AcrossSeries):
 
 def _indices(batch: Batch, group: Ints, shrink: bool) -> Floats:
     """Series by seasons, by position in the batch. They are NaN where a group shows none."""
-    period, (count, length) = batch.season_length, batch.values.shape
+    period = batch.season_length
     trend = moving_average(batch.values, batch.first, period)
     usable = (
         (trend > 0)
@@ -106,16 +106,12 @@ def _indices(batch: Batch, group: Ints, shrink: bool) -> Floats:
         & (period > 1)
     )
 
-    def by_season(x: Floats) -> Floats:
-        padded = np.pad(
-            np.where(usable, x, np.nan), ((0, 0), (0, -length % period)), constant_values=np.nan
-        )
-        return padded.reshape(count, -1, period).mT
-
     def by_group(x: Floats) -> Floats:
         return np.asarray(pd.DataFrame(x).groupby(group).transform("sum"))
 
-    y, trend = by_season(np.maximum(batch.values, 0)), by_season(trend)
+    y, trend = (
+        by_season(np.where(usable, x, np.nan), period) for x in (np.maximum(batch.values, 0), trend)
+    )
     parent = ratio(by_group(np.nansum(y, axis=2)), by_group(np.nansum(trend, axis=2)))
     indices = parent = ratio(parent, parent.mean(axis=1, keepdims=True))
     if shrink:

@@ -26,6 +26,7 @@ _ETS = ETS(selection="average")
 _ADDITIVE = ETS(form="AZZ", selection="average")  # as good on long series, at a third of the cost
 # Demand grows by a share of itself and cannot fall below zero, so a rise lasts and a fall slows.
 _DRIFT = Theta(theta=10, falling=1.25)
+_TAILS = 0.06  # forecast errors have heavier tails than the normal
 _LONG = 150  # periods, and six seasons, from which an autoregression has enough to go by
 
 
@@ -88,6 +89,6 @@ def _hierarchy(batch: Batch, model: ETS, factors: list[int], method: str) -> Fit
 
 def _blend(fits: list[Fit], weights: Floats | None = None) -> Fit:
     weights = np.ones((len(fits), 1)) if weights is None else weights
-    blend = Blend(fits, weights / weights.sum(axis=0))
+    blend = Blend(fits, weights / weights.sum(axis=0), _TAILS)
     blend.notes = fits[0].notes
     return blend

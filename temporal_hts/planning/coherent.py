@@ -79,7 +79,7 @@ class Coherent:
             mean = self.reconciled.within(self._stack(lower), np.array(np.inf))
         self.mean = self._repaired(self._cells(mean) * self.timeline.shares[:, None])
         self.actual = self._summed(facts.actual[:, :, None])[:, :, 0]
-        self.pinning = None
+        self.pinning, self.pinned = None, np.zeros((len(self.actual), 1), bool)
         if pins is not None and len(pins.rows):
             summing = (
                 sparse.eye_array(len(self.mean), format="csr")
@@ -96,6 +96,7 @@ class Coherent:
                 self.closed,
             )
             self.mean = self.pinning.apply(self.mean)
+            self.pinned[pins.series if structure is None else slice(None)] = True
 
     def _stack(self, table: Floats) -> Floats:
         return table.swapaxes(0, 1) if self.flat else table

@@ -11,7 +11,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import special
 
-from temporal_hts.arrays import Floats
+from temporal_hts.arrays import Floats, Mask
 from temporal_hts.models.distribution import CHUNK_CELLS, generator, unit_shocks
 from temporal_hts.planning.coherent import Coherent
 
@@ -28,9 +28,7 @@ def path_quantiles(plan: Coherent, quantiles: Sequence[float], paths: int, seed:
     values = np.moveaxis(
         rows[:, :, np.ceil(np.multiply(quantiles, paths) - 1e-9).astype(int) - 1], 2, 0
     )
-    settled = (plan.pinning is not None) & (
-        rows[:, :, -1] - rows[:, :, 0] <= 1e-7 * np.abs(rows[:, :, -1])
-    )
+    settled = plan.pinned & (rows[:, :, -1] - rows[:, :, 0] <= 1e-7 * np.abs(rows[:, :, -1]))
     return _with_actuals(plan, values, settled)
 
 
@@ -51,7 +49,7 @@ def gaussian_quantiles(plan: Coherent, quantiles: Sequence[float], seed: int) ->
         squares += np.einsum("srn,srn->sr", rows, rows)
     deviation, periods = np.sqrt(squares / count), np.diff(plan.timeline.ahead.indptr)
     values = plan.support.values(mean, deviation, special.ndtri(quantiles)[None, None], periods)
-    settled = (plan.pinning is not None) & (deviation <= 1e-7 * np.abs(mean))
+    settled = plan.pinned & (deviation <= 1e-7 * np.abs(mean))
     return _with_actuals(plan, np.moveaxis(values, 2, 0), settled)
 
 
@@ -60,7 +58,7 @@ def sample(plan: Coherent, paths: int, seed: int, first: int) -> Floats:
     return np.moveaxis(plan.rows(_cells(plan, paths, seed, first)), 2, 0) + plan.actual
 
 
-def _with_actuals(plan: Coherent, values: Floats, settled: Floats) -> Floats:
+def _with_actuals(plan: Coherent, values: Floats, settled: Mask) -> Floats:
     """Counts stay whole although weeks are split or cells pinned. What pins settle is exact."""
     values = values + plan.actual
     whole = plan.support.whole[:, None] & (plan.timeline.how != "mean")

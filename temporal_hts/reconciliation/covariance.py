@@ -125,12 +125,12 @@ def standardised(residuals: Floats, variances: Floats) -> Floats:
 
 def shrinkage(unit: Floats) -> Floats:
     """Schäfer and Strimmer's (2005) weight on the diagonal, from the smaller Gram matrix."""
-    nodes, periods = unit.shape[1:]
-    gram = unit.mT @ unit if periods < nodes else unit @ unit.mT
+    gram = unit.mT @ unit if unit.shape[2] < unit.shape[1] else unit @ unit.mT
     squares = unit * unit
+    periods = squares.any(axis=1).sum(axis=1)  # a late starter is padded with empty ones
     correlations = (gram * gram).sum(axis=(1, 2)) - (squares.sum(axis=2) ** 2).sum(axis=1)
     fourth = (squares.sum(axis=1) ** 2).sum(axis=1) - np.einsum("bnp,bnp->b", squares, squares)
-    noise = (periods * fourth - correlations) / max(periods - 1, 1)
+    noise = (periods * fourth - correlations) / np.maximum(periods - 1, 1)
     weight = np.clip(noise / np.maximum(correlations, 1e-300), 0, 1)
     return np.where((periods > 2) & (correlations > 1e-12), weight, 1.0)
 

@@ -100,6 +100,8 @@ def estimate_cross(hierarchy: CrossHierarchy, method: str, residuals: Floats) ->
             levels.append((span, level.loadings[0]))
         return CrossCovariance(Covariance(diagonal), levels=tuple(levels))
     own = ESTIMATORS[method](time, residuals)
+    if method == "mint_autocov" and residuals.shape[2] <= time.bottoms:  # each block is singular
+        own = Covariance(node_variances(time, residuals), thin=np.ones(shape[0], bool))
     if method in WITHOUT_RESIDUALS or method == "ar1_struct":
         scale = ESTIMATORS[method.replace("ar1", "wls")](structure, residuals).diagonal.T
         matrix = None if own.matrix is None else own.matrix * scale[:, :, None]

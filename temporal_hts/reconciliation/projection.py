@@ -95,17 +95,20 @@ def sparse_solver(hierarchy: Hierarchy, covariance: Covariance) -> Callable[[Flo
     gram = gram @ hierarchy.transposed
     if loadings is not None and not woodbury:
         return _inverted((gram.toarray() + loadings @ loadings.T)[None])[0].dot
-    factor = splu(
-        gram.tocsc(),
-        permc_spec="MMD_AT_PLUS_A",
-        diag_pivot_thresh=0.0,
-        options={"SymmetricMode": True},
-    )
+    # Nodes with the fewest links go first. That fills in no more than SuperLU's own ordering, which
+    # takes longer to find than the factors do.
+    order = np.argsort(np.diff(gram.indptr), kind="stable")
+    options = {"SymmetricMode": True, "Equil": False}
+    factor = splu(gram[order][:, order].tocsc(), "NATURAL", 0.0, 1, 1, options)
+
+    def solve(gaps: Floats) -> Floats:
+        return np.asarray(factor.solve(gaps[order])[np.argsort(order)])
+
     if loadings is None:
-        return factor.solve  # type: ignore[no-any-return]
-    solved = factor.solve(loadings)
+        return solve
+    solved = solve(loadings)
     core = np.linalg.inv(np.eye(loadings.shape[1]) + loadings.T @ solved)
-    return lambda gaps: factor.solve(gaps) - solved @ (core @ (solved.T @ gaps))
+    return lambda gaps: solve(gaps) - solved @ (core @ (solved.T @ gaps))
 
 
 def _inverted(grams: Floats) -> Floats:

@@ -24,8 +24,10 @@ from temporal_hts.models.ets.kernels import (
 )
 from temporal_hts.notes import Note, noted
 
-_STARTS = {ALPHA: 0.3, BETA: 0.1, GAMMA: 0.05, PHI: 0.95}
-_FIRST_POINTS = 10
+# The likelihood may have several peaks. More starts find higher ones, which forecast no better.
+_STARTS = {ALPHA: 0.3, BETA: 0.1, GAMMA: 0.2, PHI: 0.975}
+# AICc cannot weigh a trend on fewer points. There a fixed correction lets a clear one through.
+_AICC_FROM = 7
 _LEAST_WEIGHT = 0.01  # beside the best form's, under which a form is left out of an average
 
 
@@ -81,8 +83,9 @@ def allowed_forms(
     n, period = batch.observed, batch.season_length
     choice = len(asked) > 1
     constant = (batch.lowest == batch.highest) & (choice or forms.parameters[0] > 0)
-    long_enough = n >= forms.parameters[:, None] + (3 if choice else 1)  # AICc needs two more
-    long_enough &= ~forms.seasonal[:, None] | (n >= 1.5 * period) | (SEASON in held)
+    long_enough = n >= forms.parameters[:, None] + np.where(choice & (n >= _AICC_FROM), 3, 1)
+    cycles = (n >= 1.5 * period) & ((n >= _AICC_FROM) | (not choice))
+    long_enough &= ~forms.seasonal[:, None] | cycles | (SEASON in held)
     able = (
         long_enough
         & ~constant
@@ -144,7 +147,8 @@ def estimate(
         theta[i, rows, : own.shape[1]], loss[i, rows] = own, losses
     loss = np.maximum(loss, PERFECT)
     n, k = batch.observed, forms.parameters[:, None] + 1
-    aicc = n * np.log(loss) + 2 * k + 2 * k * (k + 1) / np.maximum(n - k - 1, 0.5)
+    correction = np.where(n >= _AICC_FROM, 2 * k * (k + 1) / np.maximum(n - k - 1, 0.5), 3 * k)
+    aicc = n * np.log(loss) + 2 * k + correction
     aicc = np.where(able, np.fmin(aicc, 1e300), np.inf)
     if average:
         weight = np.exp(0.5 * (aicc.min(axis=0) - aicc))
@@ -167,7 +171,7 @@ def estimate(
 def _starts(
     y: Floats, first: Ints, season: str, period: int, held: Mapping[int, Any], scale: Floats
 ) -> tuple[Floats, Floats]:
-    """Starting values without a trend and with one, from a decomposition of the first points."""
+    """Starting values without a trend and with one, from a decomposition and a straight line."""
     ratio = season == "M"
     theta = np.zeros((len(y), SEASON + period))
     theta[:, :LEVEL] = [held.get(slot, start) for slot, start in _STARTS.items()]
@@ -178,7 +182,7 @@ def _starts(
     else:
         theta[:, SEASON:] = seasonal_indices(y, first, period, multiplicative=ratio)
     indices = np.ascontiguousarray(theta[:, SEASON:])
-    mean, intercept, slope = straight_line(y, first, indices, _FIRST_POINTS, multiplicative=ratio)
+    mean, intercept, slope = straight_line(y, first, indices, y.shape[1], multiplicative=ratio)
     flat = theta.copy()
     flat[:, BETA], flat[:, LEVEL] = 0.0, held[LEVEL] / scale if LEVEL in held else mean
     theta[:, LEVEL] = flat[:, LEVEL] if LEVEL in held else intercept

@@ -68,21 +68,22 @@ _COUNT, _LOG_MEANS, _PRODUCT, _TRIAL_LOSS, _LOSS, _DAMPING, _GAIN = range(7)
 def workspace(length: int, period: int, free: int) -> Workspace:
     slots, columns = SEASON + period, free + 1
     tiled = -(-(free + 2) // _TILE) * _TILE
-    return Workspace(
-        data=scratch(length),
-        trial=scratch(slots),
-        best=scratch(slots),
-        season=scratch(period),
-        d_level=scratch(columns),
-        d_trend=scratch(columns),
-        d_season=scratch(period, columns),
-        jacobian=scratch(_BLOCK, tiled),
-        gram=scratch(tiled, tiled),
-        normal=scratch(columns, columns),
-        factor=scratch(columns, columns),
-        step=scratch(columns),
-        status=scratch(_GAIN + 1),
-    )
+    shapes = {
+        "data": (length,),
+        "trial": (slots,),
+        "best": (slots,),
+        "season": (period,),
+        "d_level": (columns,),
+        "d_trend": (columns,),
+        "d_season": (period, columns),
+        "jacobian": (_BLOCK, tiled),
+        "gram": (tiled, tiled),
+        "normal": (columns, columns),
+        "factor": (columns, columns),
+        "step": (columns,),
+        "status": (_GAIN + 1,),
+    }
+    return Workspace(**dict(zip(shapes, scratch(*shapes.values()), strict=True)))
 
 
 @helper

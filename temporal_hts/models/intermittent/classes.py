@@ -29,10 +29,10 @@ class Demands:
         facts = np.zeros((8, len(values)))
         _count(values, facts)
         self.periods, self.count, self.leading, self.trailing, self.longest = facts[:5].astype(int)
-        total, squares, self.signature = facts[5:]
+        self.total, squares, self.signature = facts[5:]
         with np.errstate(all="ignore"):
             self.interval = self.periods / self.count
-            spread = (self.count * squares / total**2 - 1) * self.count / (self.count - 1)
+            spread = (self.count * squares / self.total**2 - 1) * self.count / (self.count - 1)
         self.variation = np.where(self.count > 1, np.maximum(spread, 0), 0.0)
 
     @property
@@ -64,15 +64,11 @@ def _count(y: Floats, facts: Floats) -> None:
                 continue
             periods += 1
             signature = 0.9973 * signature + value + 0.618
-            if value > 0:
-                if count == 0:
-                    leading = wait
-                else:
-                    longest = max(longest, wait)
-                count, total, squares, wait = count + 1, total + value, squares + value**2, 0.0
-            else:
-                wait += 1
-        for i, fact in enumerate(
-            (periods, count, leading, wait, longest, total, squares, signature)
-        ):
-            facts[i, row] = fact
+            hit = 1.0 * (value > 0)  # arithmetic, since a branch on it could not be predicted
+            leading += hit * wait * (count == 0)
+            longest = max(longest, hit * wait * (count > 0))
+            count, total, squares = count + hit, total + hit * value, squares + hit * value * value
+            wait = (1 - hit) * (wait + 1)
+        own = periods, count, leading, wait, longest, total, squares, signature
+        for i in range(len(own)):
+            facts[i, row] = own[i]

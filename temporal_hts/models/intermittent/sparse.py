@@ -28,8 +28,9 @@ from temporal_hts.notes import noted
 _DISCOUNTS = (0.7, 0.8, 0.9, 0.95, 0.98, 0.995)
 _WEIGHTS = (2.0, 5.0, 12.0, 30.0, 100.0)
 _PRIORS = ((1.0, 0.0), *product((0.0, 0.5, 0.75), (0.1, 0.3, 0.6, 1.0)))  # own, share of the rate
-_LEAST_SERIES = 30
+LEAST_SERIES = 30
 _SIZE_DISCOUNT = 0.97
+_TYPICAL_SIZES = 1.5  # demands' worth of the geometric mean, against one huge order
 _POOLED_SIZES = 3.0  # demands' worth of the panel's variance
 
 # Rows of the states.
@@ -43,6 +44,7 @@ class Pool:
     Attributes:
         discount, weight, own, rate: The terms of the chance of demand, for one period of the data.
         log_variance: That of the size of demands within a series.
+        width: A factor on the errors of the series that are not sparse.
     """
 
     discount: float = 0.85
@@ -50,6 +52,7 @@ class Pool:
     own: float = 1.0
     rate: float = 0.0
     log_variance: float = 0.35
+    width: float = 1.0
 
     def __post_init__(self) -> None:
         for name, high in {
@@ -58,13 +61,14 @@ class Pool:
             "own": 1,
             "rate": 1,
             "log_variance": 10,
+            "width": 100,
         }.items():
             check_between(name, getattr(self, name), 1e-6 * (name == "weight"), high)
 
     @classmethod
     def of(cls, batch: Batch) -> "Pool":
         """Estimate from sparse series. With too few of them, the defaults stand."""
-        if len(batch) < _LEAST_SERIES:
+        if len(batch) < LEAST_SERIES:
             return cls()
         y = batch.values
         window = int(np.clip(y.shape[1] // 4, 24, 120))
@@ -202,5 +206,7 @@ def _fit(
                 )
             chance = _chance(demands, periods, (count + 0.5) / (seen + 1), weight, own, rate)
         sizes = mass * mass / mass_squares if mass_squares > 0 else 1.0
+        if count:
+            size += (math.exp(log_mean) - size) * _TYPICAL_SIZES / (sizes + _TYPICAL_SIZES)
         for i, state in enumerate((chance, periods + weight, size, sizes, count, log_squares)):
             states[i, row] = state

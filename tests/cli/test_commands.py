@@ -1,0 +1,176 @@
+import io
+import os
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from oracles import assert_adds_up, frame, seasonal, stores
+
+import temporal_hts as th
+from temporal_hts.cli.main import main
+
+SALES = stores(53)
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    SALES.to_csv("sales.csv", index=False)
+
+
+def run(line, status=0, **options):
+    result = CliRunner().invoke(main, line, catch_exceptions=False, **options)
+    assert result.exit_code == status, result.stderr
+    return result
+
+
+def table(line, **options):
+    return pd.read_csv(io.StringIO(run(line, **options).stdout))
+
+
+def test_forecast_equals_the_library():
+    result = run(
+        "forecast sales.csv --horizon 3M --structure '(state/store)*item' --quantiles 0.1,0.9"
+    )
+    expected = th.forecast(
+        SALES, "3M", structure="(state/store)*item", quantiles=[0.1, 0.9]
+    ).to_frame()
+    np.testing.assert_allclose(
+        pd.read_csv(io.StringIO(result.stdout))[["forecast", "q0.9"]],
+        expected[["forecast", "q0.9"]],
+        rtol=1e-6,
+    )
+    assert "6 series" in result.stderr
+
+
+def test_standard_input_and_files_out():
+    run(
+        "forecast - -H 3 --out plan.xlsx --notes notes.csv --report plan.html",
+        input=SALES.to_csv(index=False, sep=";", decimal=","),
+    )
+    np.testing.assert_allclose(
+        pd.read_excel("plan.xlsx")["forecast"], table("forecast sales.csv -H 3")["forecast"]
+    )
+    assert sorted(os.listdir()) == ["notes.csv", "plan.html", "plan.xlsx", "sales.csv"]
+
+
+def test_calendar_flags():
+    daily = (
+        frame(seasonal(0, 430, 7), "2023-01-01", "D")
+        .assign(promo=np.arange(430) % 5 == 0)
+        .astype({"promo": int})
+    )
+    daily[:380].to_csv("daily.csv", index=False)
+    daily[380:].drop(columns="y").to_csv("future.csv", index=False)
+    pd.DataFrame({"level": ["M"], "ds": ["2024-02-01"], "forecast": [2500]}).to_csv(
+        "pins.csv", index=False
+    )
+    plan = table(
+        "forecast daily.csv -H 2M --levels D,W,M,FM --calendar 4-4-5 --closed SUN --holidays US --regressors promo --future future.csv --fixed pins.csv --model ets"
+    )
+    assert_adds_up(plan)
+    assert (
+        plan.query("level == 'M'")["forecast"].iloc[1] == 2500
+        and plan.query("ds == '2024-01-21'")["forecast"].iloc[0] == 0
+    )
+
+
+def test_reorder():
+    SALES.assign(lead="45 days").to_csv("parts.csv", index=False)
+    result = run(
+        "reorder parts.csv --keys store,item --lead-time lead --service-level 0.9,0.99 --holdout 12 --report r.html"
+    )
+    expected = th.reorder_points(SALES, "45D", service_level=0.9)
+    np.testing.assert_allclose(
+        pd.read_csv(io.StringIO(result.stdout))["reorder_point"], expected["reorder_point"]
+    )
+    assert "fill_rate" in result.stderr
+
+
+def test_backtest():
+    scores = table("backtest sales.csv -H 3 --windows 2 --models ets,naive --report b.html")
+    np.testing.assert_allclose(
+        scores["mase"], th.backtest(SALES, [th.ETS(), th.Naive()], 3, windows=2).scores()["mase"]
+    )
+    assert (
+        len(
+            table(
+                "backtest sales.csv -H 3 --models ets --structure state/store --methods base,ols --show wilcoxon"
+            )
+        )
+        == 1
+    )
+
+
+@pytest.mark.parametrize(
+    "flags", ["--structure state/store --levels M,Q", "--structure state/store", "--levels M,Q"]
+)
+def test_reconcile(flags):
+    options = {"structure": "state/store"} if "state" in flags else {"keys": []}
+    plan = th.forecast(stores(48), 6, levels="M,Q" if "Q" in flags else "M", **options).to_frame()
+    plan.assign(forecast=plan["base"] * np.linspace(1, 1.1, len(plan))).replace("<all>", "").to_csv(
+        "base.csv", index=False
+    )
+    assert table(f"reconcile base.csv {flags} --check")["largest"].max() > 1
+    assert_adds_up(table(f"reconcile base.csv {flags} --nonnegative").fillna("<all>"))
+
+
+def test_apportion():
+    run("forecast sales.csv -H 3 --keys store --out plan.csv")
+    parts = table("apportion plan.csv --history sales.csv --by item --whole")
+    assert (
+        parts.groupby(["store", "level", "ds"], sort=False)["forecast"].sum().tolist()
+        == pd.read_csv("plan.csv")["forecast"].round().tolist()
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("forecast nowhere.csv -H 3", "nowhere.csv"),
+        ("forecast sales.csv -H 0", "horizon"),
+        ("forecast sales.csv -H 3 --out ./sales.csv", "already an input"),
+        ("forecast sales.csv -H 3 --out plan.doc", "must end in"),
+        ("forecast sales.csv -H 3 --model best", "'best'"),
+        ("forecast gaps.csv -H 3", "--absent zero"),
+        ("reorder sales.csv --lead-time -1", "lead_time"),
+        ("reconcile sales.csv", "--structure"),
+    ],
+)
+def test_bad_input_is_one_message(line, cause):
+    SALES.drop(5).to_csv("gaps.csv", index=False)
+    result = run(line, 2)
+    assert cause in result.stderr and not result.stdout
+    assert len(pd.read_csv("sales.csv")) == len(SALES)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+def test_an_empty_cache_says_so_and_ctrl_c_leaves_nothing(tmp_path_factory):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path_factory.mktemp("cache"))}
+    line = [
+        sys.executable,
+        "-m",
+        "temporal_hts",
+        "forecast",
+        "sales.csv",
+        "-H",
+        "3",
+        "--out",
+        "plan.csv",
+    ]
+    # A shell that runs the tests in the background would have the signal ignored.
+    with subprocess.Popen(
+        line,
+        stderr=subprocess.PIPE,
+        text=True,
+        env=environment,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        assert "compiling" in process.stderr.readline()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130 and "Traceback" not in process.stderr.read()
+    assert os.listdir() == ["sales.csv"]
