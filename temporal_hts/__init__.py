@@ -96,7 +96,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """`th.plots` and `th.distributed` load matplotlib and Dask, so they wait until they are used."""
+    """`th.plots` and `th.distributed` load matplotlib and Dask, so they wait until used."""
     if name in ("plots", "distributed"):
         return import_module(f"{__name__}.{name}")
     if name == "__version__":

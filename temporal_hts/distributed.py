@@ -187,7 +187,7 @@ class _Table:
         return dask.delayed(self.whole, traverse=False)
 
     def each(self, work: Callable[..., Any], *more: Any) -> list[Any]:
-        """Tasks that call `work` on each partition's panel. Dask has the cores, so they take one."""
+        """Tasks that call `work` on each partition's panel, on one core each."""
         options, whole = self.options, self._whole()
 
         def task(part: pd.DataFrame, whole: Sheet, *more: Any) -> Any:
@@ -212,7 +212,7 @@ class _Table:
         return dd.from_delayed(frames, meta=meta, verify_meta=False)
 
     def pooled(self, model: Any, seen: Callable[[Panel], Batch | None]) -> Any:
-        """The model with what it would pool from the whole panel, of which it is to be shown `seen`."""
+        """The model with what it would pool from the whole panel, as that is `seen`."""
         given = (
             {"default": Auto()} | dict(model)
             if isinstance(model, Mapping)

@@ -69,7 +69,7 @@ def frame(values, start="2019-01-01", freq="MS", **keys):
 
 
 def odd_series(seed, count):
-    """Series of any length and scale: sparse, signed, stepped, spiked, exploding or full of gaps."""
+    """Series of any length and scale: sparse, signed, stepped, spiked, exploding or gappy."""
     rng, result = np.random.default_rng(seed), []
     for _ in range(count):
         n = int(rng.choice([1, 2, 3, 5, 11, 13, 24, 25, 50, 120, 400]))

@@ -1,5 +1,7 @@
 """Daily, weekly and monthly plans, beside a separate AutoETS at each level."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from harness import M5, apart, grid_table, load, m5_keys, main, report, synthetic, timed
@@ -80,7 +82,7 @@ def peer(sales, origin, forecaster=auto_ets):
         sums, periods = buckets(sales, level)
         past = periods.end_time.normalize() <= origin
         series = [sums[past][name].dropna().to_numpy() for name in sums]
-        own, mean = timed(lambda s=series, m=season, h=(~past).sum(): forecaster(s, m, int(h)))
+        own, mean = timed(partial(forecaster, series, season, int((~past).sum())))
         seconds += own
         forecasts[level] = pd.DataFrame(np.maximum(mean, 0).T, periods[~past].start_time)
     return seconds, forecasts

@@ -110,10 +110,11 @@ def peak_memory():
 
 
 def apart(function, *arguments):
-    """Call a function of the running benchmark in a new process. Returns its result and peak memory."""
+    """The result and peak memory of one of the benchmark's functions, in a new process."""
     file = Path(sys.modules["__main__"].__file__)
     code = (
-        f"import sys, pickle, harness, {file.stem} as m; r = m.{function.__name__}(*{arguments!r}); "
+        f"import sys, pickle, harness, {file.stem} as m; r = "
+        f"m.{function.__name__}(*{arguments!r}); "
         "sys.stdout.buffer.write(pickle.dumps((r, harness.peak_memory())))"
     )
     done = subprocess.run(

@@ -26,7 +26,7 @@ def problem(items, periods=365, steps=28):
 
 
 def run_ours(items, method, nonnegative=False, cores=1):
-    hierarchy, base, residuals = problem(items)
+    _, base, residuals = problem(items)
     options = {"method": method, "residuals": residuals, "nonnegative": nonnegative}
     th.reconcile([2, 1, 0], th.Hierarchy.temporal(2), method="ols")
     # A new hierarchy each time, so that nothing is cached from the run before.

@@ -97,7 +97,8 @@ def emergency():
     for name, (_, _, published) in EMERGENCY.items():
         base, reconciled = np.mean(errors[name], axis=0)
         print(
-            f"{name:<15} {100 * (reconciled / base - 1):6.1f} ({published})   MASE {base:.2f} to {reconciled:.2f}"
+            f"{name:<15} {100 * (reconciled / base - 1):6.1f} ({published})   MASE {base:.2f} to "
+            f"{reconciled:.2f}"
         )
 
 

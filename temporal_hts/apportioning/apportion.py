@@ -155,7 +155,7 @@ def _shares(
         sums = np.bincount(
             pair[entries.row], entries.data * values[part[entries.row], entries.col], len(pairs)
         )
-        return shares_of(wholes, sums[None, :, None])[0, :, 0]
+        return shares_of(wholes, np.asarray(sums, np.float64)[None, :, None])[0, :, 0]
 
     share = spread(ahead, predicted * volumes)
     if begun.any():
@@ -188,7 +188,8 @@ def _members(frame: pd.DataFrame, shares: Shares) -> tuple[Ints, Ints]:
         whole = match_keys(named, frame.iloc[rows])
         if (whole < 0).any():
             raise InputError(
-                f"history has no rows for {series_name(frame[list(keys.columns)], int(rows[whole.argmin()]))}"
+                "history has no rows for "
+                f"{series_name(frame[list(keys.columns)], int(rows[whole.argmin()]))}"
             )
         own = pd.DataFrame({"whole": match_keys(named, named), "part": np.arange(len(keys))})
         tables.append(pd.DataFrame({"whole": whole, "row": rows}).merge(own))

@@ -31,7 +31,8 @@ def read_history(
             data.regressors
         ):
             raise InputError(
-                f"As a Panel, history must have keys {listed(wanted)}, and its covariates as regressors"
+                f"As a Panel, history must have keys {listed(wanted)}, and its covariates as "
+                "regressors"
             )
         return as_panel(data, **options)
     sheet: Sheet = as_sheet(data)

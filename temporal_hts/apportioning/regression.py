@@ -71,7 +71,7 @@ class ShareRegression:
     def _criterion(
         self, periods: Ints, x: Floats, shares: Floats, trend: bool, season: bool
     ) -> float:
-        """BIC of the log-odds fit, counting only as many periods as its errors' persistence leaves."""
+        """BIC of the log-odds fit, once the persistence of its errors is taken out."""
         self.trend, self.season = trend, season
         if (design := self._design(periods, x)) is None:
             return np.inf
@@ -96,7 +96,7 @@ class ShareRegression:
             terms[f"cos {k}"] = np.cos(2 * np.pi * k * periods / length)
             if 2 * k < length:
                 terms[f"sin {k}"] = np.sin(2 * np.pi * k * periods / length)
-        for i in np.flatnonzero(~self.of_part):
+        for i in np.flatnonzero(~self.of_part).tolist():
             terms[self.names[i]] = (
                 np.fmax.reduce(x[:, :, i], axis=0) - self.centres[i]
             ) / self.sizes[i]
@@ -125,7 +125,7 @@ class ShareRegression:
         return np.asarray(np.exp(utility - utility.max(axis=0)))
 
     def coefficients(self) -> pd.DataFrame:
-        """In the covariates' own units. `part` counts from 0, and is -1 for a shared coefficient."""
+        """In the covariates' own units. `part` counts from 0, and is -1 if shared."""
         shared = [name for name, own in zip(self.names, self.of_part, strict=True) if own]
         parts = (len(self.estimates) - len(shared)) // len(self.terms)
         terms = [*self.terms * parts, *shared]
@@ -134,7 +134,7 @@ class ShareRegression:
         )
         # Intercepts are taken back from the covariates' means to their zero.
         change = np.diag(1 / sizes)
-        for i in np.flatnonzero(~self.of_part):
+        for i in np.flatnonzero(~self.of_part).tolist():
             first = np.arange(parts) * len(self.terms)
             change[first, first + self.terms.index(self.names[i])] = (
                 -self.centres[i] / self.sizes[i]

@@ -112,7 +112,8 @@ class Shares:
             self.remarks.append(Note("model", f"shares are by the method {self.method!r}"))
         elif parts.covariates and self.method in ("historical", "recent"):
             raise InputError(
-                f"method={self.method!r} cannot use covariates. Use a regression, such as 'multinomial'"
+                f"method={self.method!r} cannot use covariates. Use a regression, such as "
+                "'multinomial'"
             )
         self.regressions: list[tuple[Ints, ShareRegression]] = []
         if self.method in REGRESSIONS:
@@ -182,8 +183,8 @@ class Shares:
         """Each method's mean absolute share error on the last periods, when fitted before them.
 
         `gain` is the share of the error of historical shares that a method removes, and `score`
-        that in standard errors over periods. Shares are stable enough for averages unless a score is
-        over 1.5. Otherwise the method with the least error is `chosen`.
+        that in standard errors over periods. Shares are stable enough for averages unless a score
+        is over 1.5. Otherwise the method with the least error is `chosen`.
         """
         parts, length = self.parts, self.parts.values.shape[1]
         holdout = check_count(
@@ -235,7 +236,8 @@ class Shares:
         """
         if not self.regressions:
             raise InputError(
-                f"Shares by {self.method!r} have no coefficients here. Use a regression, such as 'multinomial'"
+                f"Shares by {self.method!r} have no coefficients here. Use a regression, such as "
+                "'multinomial'"
             )
         tables = []
         for own, regression in self.regressions:
@@ -254,4 +256,7 @@ class Shares:
         return notes_frame(self.remarks, self.parts.panel.keys)
 
     def __repr__(self) -> str:
-        return f"<Shares by {self.method!r} of {len(self.parts.values):,} parts in {len(self.parts.keys):,} wholes>"
+        return (
+            f"<Shares by {self.method!r} of {len(self.parts.values):,} parts in "
+            f"{len(self.parts.keys):,} wholes>"
+        )

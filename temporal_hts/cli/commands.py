@@ -43,7 +43,7 @@ def forecast(**given: Any) -> None:
     Examples:
       temporal-hts forecast sales.csv --horizon 12
       temporal-hts forecast daily.csv --horizon 3M --levels D,W,M --quantiles 0.1,0.9
-      temporal-hts forecast sales.xlsx --horizon 8 --structure '(state/store)*item' --report plan.html
+      temporal-hts forecast sales.xlsx -H 8 --structure '(state/store)*item' --report plan.html
       temporal-hts forecast invoices.csv --keys sku --freq W --horizon 8 --out plan.xlsx
     """
     run = Run.of(given)
@@ -175,7 +175,7 @@ def backtest(show: str, metric: str, train: int | None, **given: Any) -> None:
     \b
     Examples:
       temporal-hts backtest sales.csv --horizon 6 --windows 4 --models auto,ets,thief
-      temporal-hts backtest sales.csv --horizon 8 --structure state/store --methods base,ols,mint_shrink
+      temporal-hts backtest sales.csv -H 8 --structure state/store --methods base,ols,mint_shrink
       temporal-hts backtest sales.csv --horizon 6 --show wilcoxon
     """
     run = Run.of(given)
@@ -228,11 +228,11 @@ def reconcile(check: bool, decimal: str | None, dayfirst: bool | None, **given: 
     \b
     Examples:
       temporal-hts reconcile forecasts.csv --structure state/store --check
-      temporal-hts reconcile forecasts.csv --structure state/store --residuals fitted.csv --nonnegative
+      temporal-hts reconcile forecasts.csv --structure state/store --residuals fitted.csv
       temporal-hts reconcile forecasts.csv --levels M,Q,Y
     """
     run = Run.of(given)
-    options = run.options | {"base": run.data()}
+    options: dict[str, Any] = run.options | {"base": run.data()}
     for name, x in options.items():
         if isinstance(x, Sheet):
             options[name] = replace(
@@ -260,7 +260,8 @@ def reconcile(check: bool, decimal: str | None, dayfirst: bool | None, **given: 
     run.finish(
         frame,
         [],
-        f"{'checked' if check else 'reconciled by ' + options['method']}: {len(hierarchy):,} nodes{largest}",
+        f"{'checked' if check else 'reconciled by ' + options['method']}: {len(hierarchy):,} "
+        f"nodes{largest}",
     )
 
 

@@ -210,7 +210,7 @@ _TABLES = ("future", "fixed", "residuals", "history", "totals")
 
 @dataclass
 class Run:
-    """One run's files. `options` holds the other flags that were given, as the library takes them."""
+    """One run's files. `options` holds the other flags given, as the library takes them."""
 
     file: str
     out: str | None
@@ -223,8 +223,9 @@ class Run:
 
     @classmethod
     def of(cls, flags: dict[str, Any]) -> "Run":
-        own = {field.name: flags.pop(field.name, None) for field in fields(cls)}
-        run = cls(**own | {"options": {name: x for name, x in flags.items() if x is not None}})
+        own: dict[str, Any] = {field.name: flags.pop(field.name, None) for field in fields(cls)}
+        own["options"] = {name: x for name, x in flags.items() if x is not None}
+        run = cls(**own)
         run._check_outputs()
         run._translate()
         return run

@@ -164,7 +164,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     kind, index_kind = signature.args[:2]
     array = context.make_array(kind.array)(context, builder, builder.extract_value(values[0], 0))
     if isinstance(index_kind, types.BaseTuple):
-        parts = zip(cgutils.unpack_tuple(builder, values[1]), index_kind, strict=True)
+        parts = zip(cgutils.unpack_tuple(builder, values[1]), signature.args[1], strict=True)
     else:
         parts = zip([values[1]], [index_kind], strict=True)
     first, *rest = (context.cast(builder, *part, types.intp) for part in parts)

@@ -14,7 +14,7 @@ def times_each(matrix: sparse.csr_array, stack: Floats) -> Floats:
     """
     result = np.zeros((len(stack), matrix.shape[0], stack.shape[2]))
     starts, columns = (np.asarray(a, np.int64) for a in (matrix.indptr, matrix.indices))
-    _times_each(starts, columns, matrix.data, np.require(stack, np.float64, "CW"), result)
+    _times_each(starts, columns, matrix.data, np.require(stack, np.float64, ["C", "W"]), result)
     return result
 
 

@@ -77,4 +77,4 @@ def show_progress(bar: Callable[..., Iterable[Any]] | None) -> None:
 
 
 def _cores() -> int:
-    return int(_limit.get() or numba.config.NUMBA_NUM_THREADS)
+    return int(_limit.get() or numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]

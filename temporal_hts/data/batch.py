@@ -184,7 +184,9 @@ def as_floats(y: Any, name: str, most_axes: int) -> Floats:
     try:
         if isinstance(y, pd.Series):
             y = y.to_numpy(na_value=np.nan) if y.hasnans else y.to_numpy()
-        array = y.astype(np.float64).filled(np.nan) if np.ma.isMaskedArray(y) else np.asarray(y)
+        array = (
+            np.ma.filled(y.astype(np.float64), np.nan) if np.ma.isMaskedArray(y) else np.asarray(y)
+        )
         if array.dtype.kind not in "iufbO":
             raise ValueError(f"it holds {'text' if array.dtype.kind in 'US' else array.dtype}")
         values = np.asarray(array, np.float64)

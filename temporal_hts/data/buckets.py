@@ -16,7 +16,7 @@ def gather(y: Floats, starts: Ints, stops: Ints, how: str = "sum") -> Floats:
     """Reduce each `y[:, start:stop]` to one column. A missing cell makes a sum or mean missing."""
     if how in ("first", "last"):
         return np.ascontiguousarray(y[:, starts if how == "first" else stops - 1])
-    y, starts, stops = (np.require(array, requirements="CW") for array in (y, starts, stops))
+    y, (starts, stops) = np.require(y, np.float64, ["C", "W"]), np.array([starts, stops], np.int64)
     sums = np.empty((len(y), len(starts)))
     # Adding is so cheap that threads pay only on far more cells than a fit needs.
     each(lambda rows: _sums(y[rows], starts, stops, sums[rows]), blocks(len(y), y.size // 100))

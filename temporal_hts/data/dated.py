@@ -1,6 +1,5 @@
 """Side tables, such as pins and future prices, whose rows refer to a panel's series and periods."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -42,13 +41,14 @@ class DatedRows:
             column: key for key in panel.keys if (column := find_column(frame, key)) is not None
         }
         frame = frame.rename(columns=found)
-        column: Hashable | None = find_column(frame, "ds") or find_column(frame, panel.time)
+        column = find_column(frame, "ds") or find_column(frame, panel.time)
         column = column or find_time(frame, [c for c in frame.columns if c not in panel.keys])
         times = read_times(frame[column], spelling, strays=True)
         grid: Grid = panel.grid
         if times.dated != grid.dated:
             raise InputError(
-                f"Column {column!r} of {name} must hold {'dates' if grid.dated else 'whole numbers'}, as the data does"
+                f"Column {column!r} of {name} must hold "
+                f"{'dates' if grid.dated else 'whole numbers'}, as the data does"
             )
         positions = period_numbers(times, grid.frequency) - grid.first
         rows = times.cells.codes

@@ -55,8 +55,8 @@ def dated_mask(labels: pd.Series | pd.Index) -> Mask:
 def _parse(cells: Cells, spelling: Spelling) -> Times:
     distinct = cells.distinct
     if isinstance(distinct, pd.PeriodIndex):
-        frequency = Frequency.parse(distinct.freqstr)
-        return Times(cells, seconds(distinct.start_time), dtype=distinct.dtype, frequency=frequency)
+        named = Frequency.parse(distinct.freqstr)
+        return Times(cells, seconds(distinct.start_time), dtype=distinct.dtype, frequency=named)
     if pd.api.types.infer_dtype(distinct) in ("datetime64", "datetime", "date"):
         try:
             return _from_dates(cells, pd.DatetimeIndex(distinct), spelling)
@@ -226,6 +226,7 @@ def _refuse_strays(times: Times) -> None:
     far = steps[at] > max(20 * np.median(np.diff(body)), min(np.ptp(body), 5 * YEAR), 1.5 * YEAR)
     if far and (len(strays) <= max(2, 0.05 * len(ordered)) or steps[at] > 50 * YEAR):
         raise InputError(
-            f"{times.cells.describe(np.isin(times.local, strays))}, is {steps[at] / YEAR:.0f} years "
+            f"{times.cells.describe(np.isin(times.local, strays))}, is {steps[at] / YEAR:.0f} "
+            "years "
             "from the other dates. Correct the year, or remove the row"
         )

@@ -16,7 +16,7 @@ def implausible_wait(zeros: Ints, sales: Ints, periods: Ints) -> Mask:
     The chance of a sale has a Jeffreys prior, so that a short record rules out little.
     """
     chance = np.empty(len(zeros))
-    _log_chance(*(np.asarray(a, np.float64) for a in (zeros, sales, periods)), chance)
+    _log_chance(zeros.astype(float), sales.astype(float), periods.astype(float), chance)
     return chance < math.log(_IMPLAUSIBLE)
 
 

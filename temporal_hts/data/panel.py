@@ -122,7 +122,7 @@ class Panel:
         return outline
 
     def window(self, periods: slice) -> tuple["Panel", Ints]:
-        """The panel as it would have been read at the end of `periods`, and its rows in this one."""
+        """The panel as it would have been read at the end of `periods`, and its rows here."""
         values = self.values[:, : periods.stop].copy()
         if (first := self.first_rows) is not None:
             waiting = np.arange(periods.stop) < first[:, None]

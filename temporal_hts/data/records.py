@@ -1,4 +1,4 @@
-"""From rows to a matrix of series by periods: repeats, absent rows, launches and partial periods."""
+"""From rows to series by periods: repeats, absent rows, launches and partial periods."""
 
 from collections import Counter
 from collections.abc import Hashable

@@ -38,7 +38,8 @@ def read_regressors(data: Any, layout: Layout, periods: int, name: str) -> Regre
         x = as_floats(column, f"{name} {key!r}", 2)
         if x.shape not in (shape, shape[1:]) or np.isinf(x).any():
             raise InputError(
-                f"{name} {key!r} must have {periods} finite values for each series, but has shape {x.shape}"
+                f"{name} {key!r} must have {periods} finite values for each series, but has shape "
+                f"{x.shape}"
             )
         regressors[key] = np.broadcast_to(x, shape)
     return regressors
@@ -47,11 +48,12 @@ def read_regressors(data: Any, layout: Layout, periods: int, name: str) -> Regre
 def future_regressors(
     future: Any, names: Sequence[Hashable], layout: Layout, horizon: int, needed: Mask | bool = True
 ) -> Regressors:
-    """The values of `names` over the horizon. In a frame, a key that is left out means every one."""
+    """The values of `names` over the horizon. A key that a frame leaves out means every one."""
     if not names:
         if future is not None:
             raise InputError(
-                "future= gives the values of regressors, but none were fitted. Name them with regressors="
+                "future= gives the values of regressors, but none were fitted. Name them with "
+                "regressors="
             )
         return {}
     if future is None:

@@ -169,7 +169,8 @@ class Study:
                         )
                 except InputError as error:
                     raise InputError(
-                        f"Model {name!r}, from cutoff {panel.grid.label(window.train.stop - 1)}: {error}"
+                        f"Model {name!r}, from cutoff {panel.grid.label(window.train.stop - 1)}: "
+                        f"{error}"
                     ) from error
             notes += origin.notes
         return Backtest(trials, notes, panel.keys)

@@ -62,7 +62,7 @@ def replay(
 
 
 def _run(values: Floats, start: int, policy: Policy, points: Floats) -> dict[str, Floats]:
-    """Net stock is the reorder point less the demand since the review of the last order to arrive."""
+    """Net stock is the reorder point less the demand since the last order in was placed."""
     cycle = np.maximum(np.ceil(policy.cycle), 1).astype(int)[:, None]
     lead = np.ceil(policy.protection).astype(int)[:, None] - cycle
     demand, known = np.maximum(np.nan_to_num(values), 0), values[:, start:] == values[:, start:]

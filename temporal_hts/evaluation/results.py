@@ -37,7 +37,7 @@ class Backtest:
 
     @cached_property
     def forecasts(self) -> pd.DataFrame:
-        """Keys, `model`, `cutoff`, `level`, `ds`, `y`, `forecast`, any quantiles, and any `group`."""
+        """Keys, `model`, `cutoff`, `level`, `ds`, `y`, `forecast`, quantiles and `group`."""
         frames = []
         for trial in self.trials:
             periods = {"model": [trial.model], "cutoff": [trial.cutoff], "level": [trial.level]}
@@ -106,7 +106,7 @@ class Backtest:
             on=units,
             suffixes=("", " of"),
         )
-        ratios = metrics.ratio(errors["mae"], errors["mae of"])
+        ratios = pd.Series(metrics.ratio(errors["mae"], errors["mae of"]))
         return np.exp(
             np.log(ratios.where(ratios > 0)).groupby([errors[name] for name in groups]).mean()
         )
@@ -191,13 +191,16 @@ class Backtest:
         return significance.corrected(pd.concat(tables, ignore_index=True), correction, alpha)
 
     def plot(self, metric: str = "mase", *, level: str | None = None) -> "Figure":
-        """The metric by step ahead and, for several series and models, ranks with their intervals."""
+        """The metric by step ahead and, for several series and models, their ranks."""
         from temporal_hts.plots.comparisons import plot_backtest
 
         return plot_backtest(self, metric, level)
 
     def __repr__(self) -> str:
-        return f"<Backtest of {listed(self.models)} from {len({t.cutoff for t in self.trials})} cutoffs>"
+        return (
+            f"<Backtest of {listed(self.models)} from {len({t.cutoff for t in self.trials})} "
+            "cutoffs>"
+        )
 
 
 def _scores(trial: Trial, pieces: int, seasonal: bool) -> Iterator[tuple[str, Floats]]:

@@ -276,7 +276,10 @@ class Hierarchy:
         return int(self.uppers + self.bottoms)
 
     def __repr__(self) -> str:
-        return f"<Hierarchy: {len(self):,} nodes over {self.bottoms:,}, in levels {listed(self.names)}>"
+        return (
+            f"<Hierarchy: {len(self):,} nodes over {self.bottoms:,}, in levels "
+            f"{listed(self.names)}>"
+        )
 
 
 class CrossHierarchy(Hierarchy):
@@ -319,7 +322,7 @@ class CrossHierarchy(Hierarchy):
         return np.argsort(bottom.ravel(), kind="stable")
 
     @cached_property
-    def aggregation(self) -> sparse.csr_array:  # type: ignore[override]
+    def aggregation(self) -> sparse.csr_array:
         every = sparse.kron(self.structure.summing, self.time.summing, format="csr")
         return sparse.csr_array(every[self.order[: self.uppers]])
 

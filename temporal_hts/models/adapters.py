@@ -80,7 +80,7 @@ class Statsmodels(Adapter):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ARIMA(Adapter):
-    """statsmodels' ARIMA. `seasonal_order` is (P, D, Q), and is dropped where there is no season."""
+    """statsmodels' ARIMA. `seasonal_order` is (P, D, Q), and is used if there is a season."""
 
     model: Any = None
     order: tuple[int, int, int] = (0, 1, 1)
@@ -180,12 +180,13 @@ class _AdapterFit(Fit):
                 fitted = np.asarray(fitted, np.float64)
                 if fitted.ndim != 1 or len(fitted) > filled.shape[1] - first:
                     raise InputError(
-                        f"{self.name} gave fitted values of shape {fitted.shape} for {batch.name(row)}"
+                        f"{self.name} gave fitted values of shape {fitted.shape} for "
+                        f"{batch.name(row)}"
                     )
                 self.fitted[row, filled.shape[1] - len(fitted) :] = np.where(
                     np.isinf(fitted), np.nan, fitted
                 )
-        self.silent = np.isnan(self.fitted).all(axis=1)
+        self.silent = np.asarray(np.isnan(self.fitted).all(axis=1))
         self.notes += noted(
             "model", f"{self.name} has no fitted values, so ETS's errors stand in", self.silent
         )
@@ -213,7 +214,7 @@ class _AdapterFit(Fit):
         )
         try:
             with _alone():
-                # statsforecast's own `forecast` fits afresh, and its `predict` is what follows `fit`.
+                # In statsforecast `forecast` fits afresh, and `predict` follows `fit`.
                 fresh = hasattr(result, "predict_in_sample") or not hasattr(result, "forecast")
                 answer = result.predict(horizon) if fresh else result.forecast(horizon)
             answer = answer["mean"] if isinstance(answer, Mapping) else answer

@@ -57,6 +57,11 @@ class Outlook:
     def shocks(self) -> int:
         return 1 + max(self.steps, self.parts.shape[2])
 
+    @property
+    def sparse(self) -> Mask:
+        """The series whose model has a chance of demand."""
+        return np.broadcast_to(self.shape[:, 0] > 0, len(self.mean))
+
     def moved_to(self, mean: Floats, component: int = LEVEL) -> "Outlook":
         """The same with another mean, the difference going to one component."""
         parts = self.parts.copy()

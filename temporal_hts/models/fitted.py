@@ -185,7 +185,7 @@ class Forecast:
         return long_frame(self.source.layout.keys, {"ds": self.index}, columns)
 
     def plot(self, series: Any = None) -> "Figure":
-        """History and forecast with 80% and 95% intervals, for the first few series or those named."""
+        """History, forecast, and 80% and 95% intervals of the first series or those named."""
         from temporal_hts.plots.forecasts import plot_forecast
 
         return plot_forecast(self, series)

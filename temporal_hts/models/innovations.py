@@ -29,7 +29,7 @@ def innovations(
         for slot, parameter in enumerate((alpha, beta, gamma, phi)):
             smoothing[:, slot] = parameter
         result = np.empty((count, horizon, shocks.shape[2]))
-        steps = np.require(shocks[:, 1 : 1 + horizon], requirements="CW")
+        steps = np.require(shocks[:, 1 : 1 + horizon], requirements=["C", "W"])
         propagate(smoothing, np.zeros(count, np.int64) + period, steps, result)
         result *= spread[:, :, None]
         result += doubt[:, :, None] * shocks[:, :1]

@@ -46,7 +46,7 @@ class LongSeason(Model):
     """Any model, fitted to what is left once a long seasonal cycle is taken out.
 
     Attributes:
-        cycle: Its length in periods. By default the year for days and weeks, and the week for hours.
+        cycle: Its length in periods. By default a year of days or weeks, or a week of hours.
     """
 
     model: Any

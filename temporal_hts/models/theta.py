@@ -4,6 +4,7 @@ It is simple exponential smoothing of the seasonally adjusted series, plus a dri
 of a straight line through it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ import pandas as pd
 from temporal_hts.arrays import Floats, Mask
 from temporal_hts.data.batch import Batch
 from temporal_hts.errors import check_between
+from temporal_hts.metrics import ratio
 from temporal_hts.models.contract import LEVEL, SEASON, TREND, Ahead, Fit, Outlook
 from temporal_hts.models.decomposition import autocorrelations, seasonal_indices, straight_line
 from temporal_hts.models.ets.kernels import ALPHA
@@ -20,6 +22,8 @@ from temporal_hts.models.innovations import with_doubt
 from temporal_hts.models.model import Model
 
 _SMOOTHING = ETS(form="ANN")
+_RISE, _FALL = 0.95, 0.25
+_CLEAR = 8.0  # the squared t-statistic at which half of a slope counts
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -28,19 +32,32 @@ class Theta(Model):
 
     Attributes:
         theta: The drift is `1 - 1 / theta` of the long-run slope.
-        falling: The same for a slope that is negative, if it differs.
     """
 
     theta: float = 2.0
-    falling: float | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_between("theta", self.theta, 1, np.inf)
-        check_between("falling", self.falling or self.theta, 1, np.inf)
 
     def estimate(self, batch: Batch) -> Fit:
-        return _ThetaFit(batch, 1 - 1 / self.theta, 1 - 1 / (self.falling or self.theta))
+        return _ThetaFit(batch, lambda slope, _: (1 - 1 / self.theta) * slope)
+
+
+def drift_fit(batch: Batch) -> Fit:
+    """Theta with nearly all of a clear rise, and little of a fall or of a slope within the noise.
+
+    Demand grows by a share of itself and cannot fall below zero, so a rise lasts and a fall slows.
+    """
+
+    def drift(slope: Floats, adjusted: Batch) -> Floats:
+        n, variance = adjusted.observed, np.nanvar(adjusted.values, axis=1)
+        explained = slope**2 * (n * n - 1) / 12
+        noise = _CLEAR * np.maximum(variance - explained, 0) / np.maximum(n - 2, 1)
+        clear = np.nan_to_num(ratio(explained, explained + noise))
+        return np.asarray(slope * clear * np.where(slope > 0, _RISE, _FALL))
+
+    return _ThetaFit(batch, drift)
 
 
 def has_season(batch: Batch, score: float = 1.645) -> Mask:
@@ -54,15 +71,15 @@ def has_season(batch: Batch, score: float = 1.645) -> Mask:
 
 
 class _ThetaFit(Fit):
-    def __init__(self, batch: Batch, rising: float, falling: float) -> None:
+    def __init__(self, batch: Batch, drift: Callable[[Floats, Batch], Floats]) -> None:
         y, first = batch.values, batch.first
         self.values, self.seasonal = y, has_season(batch)
         period = batch.season_length if self.seasonal.any() else 1
         # Seasons by position in the batch: ratios for positive series, and gaps for the others.
         self.ratios, self.gaps = np.ones((len(y), period)), np.zeros((len(y), period))
-        for ratio, indices in ((True, self.ratios), (False, self.gaps)):
-            if (rows := self.seasonal & ((batch.lowest > 0) == ratio)).any():
-                own = seasonal_indices(y[rows], first[rows], period, multiplicative=ratio)
+        for positive, indices in ((True, self.ratios), (False, self.gaps)):
+            if (rows := self.seasonal & ((batch.lowest > 0) == positive)).any():
+                own = seasonal_indices(y[rows], first[rows], period, multiplicative=positive)
                 indices[rows] = np.take_along_axis(
                     own, (np.arange(period) - first[rows, None]) % period, axis=1
                 )
@@ -74,7 +91,7 @@ class _ThetaFit(Fit):
         slope = straight_line(
             adjusted.values, first, np.zeros((len(y), 1)), y.shape[1], multiplicative=False
         )[2]
-        self.drift = (np.where(slope > 0, rising, falling) * slope * (batch.observed > 2))[:, None]
+        self.drift = (drift(slope, adjusted) * (batch.observed > 2))[:, None]
         # The smoothed level lags a steady drift by this many periods.
         age = np.maximum(np.arange(y.shape[1] + 1) - first[:, None], 0)
         lag = -np.expm1(np.log1p(-self.alpha) * age) / self.alpha

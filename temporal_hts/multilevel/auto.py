@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from temporal_hts.arrays import Floats, Ints, Mask
+from temporal_hts.arrays import Ints, Mask
 from temporal_hts.data.batch import Batch
 from temporal_hts.data.launch import implausible_wait
 from temporal_hts.errors import InputError
@@ -67,7 +67,7 @@ class _AutoFit(Adjusted):
         self.nonnegative, demands = batch.nonnegative, Demands(batch.values)
         self.classes = demands.classes
         late, ended = (_silent(batch, demands, run) for run in (demands.leading, demands.trailing))
-        # Among rare or small counts a long wait is better read as a low rate, which `SparseFit` discounts.
+        # Among rare or small counts a long wait is better read as a low rate.
         active = demands.periods - demands.leading - demands.trailing
         late &= (active < INTERVAL_CUT * demands.count) & ~(
             batch.whole & (demands.total < _BRISK * active)
@@ -129,7 +129,7 @@ def _silent(batch: Batch, demands: Demands, run: Ints) -> Mask:
 
 def _open_fit(batch: Batch, pool: Pool) -> Fit:
     closed = closed_seasons(batch)
-    some = closed.any(axis=1)
+    some = np.asarray(closed.any(axis=1))
     rest = partial(_regular_fit, pool=pool)
 
     def seasonal(own: Batch) -> Fit:

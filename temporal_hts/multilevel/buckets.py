@@ -47,7 +47,7 @@ class LevelFit:
         factor: float,
         season_length: int,
         *,
-        least: int,
+        least: Ints | int,
         label: str,
         how: str = "sum",
     ) -> None:
@@ -96,7 +96,7 @@ class LevelFit:
         return residuals if self.factor == 1 else residuals * self.sizes
 
     def outlook(self, ahead: Ahead, edges: Ints) -> Outlook:
-        """The buckets between `edges`, counted from the origin. Its errors take shocks by period."""
+        """The buckets between `edges`, counted from the origin. Errors take shocks by period."""
         count, reach = len(edges) - 1, int(edges[-1])
         regressors = {}
         for name, x in ahead.regressors.items():

@@ -58,7 +58,7 @@ class AcrossSeries(Model):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class GroupSeason(AcrossSeries):
-    """Seasonal indices from a parent (Withycombe, 1989), for children too short or noisy for their own.
+    """Seasonal indices from a parent (Withycombe, 1989), for short or noisy children.
 
     Attributes:
         model: The model of the seasonally adjusted series.
@@ -122,7 +122,7 @@ def _indices(batch: Batch, group: Ints, shrink: bool) -> Floats:
             np.maximum(cycles - 1, 0).sum(axis=1),
         )
         error = ratio(noise[:, None], cycles)
-        # How far true indices lie from the parent's: half the group's evidence, and half the child's.
+        # How far true indices lie from the parent's, on the group's evidence and the child's.
         excess = known_mean(own**2 - error)
         apart = np.maximum(excess, 0) + np.maximum(
             pd.Series(excess).groupby(group).transform("median").to_numpy(), 0
@@ -134,7 +134,7 @@ def _indices(batch: Batch, group: Ints, shrink: bool) -> Floats:
 
 
 class _Parents(NamedTuple):
-    """The upper nodes' fit, and for each level and leaf, its node, that node's size and its share."""
+    """The upper nodes' fit, and by level and leaf: its node, that node's size, its share."""
 
     fit: Fit
     nodes: Ints

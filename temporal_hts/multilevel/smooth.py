@@ -19,13 +19,11 @@ from temporal_hts.models.ets.model import ETS
 from temporal_hts.models.innovations import root_mean_square
 from temporal_hts.models.routing import route
 from temporal_hts.models.seasons import CYCLES, without_long_season
-from temporal_hts.models.theta import Theta
+from temporal_hts.models.theta import drift_fit
 from temporal_hts.multilevel.thief import THieF
 
 _ETS = ETS(selection="average")
 _ADDITIVE = ETS(form="AZZ", selection="average")  # as good on long series, at a third of the cost
-# Demand grows by a share of itself and cannot fall below zero, so a rise lasts and a fall slows.
-_DRIFT = Theta(theta=10, falling=1.25)
 _TAILS = 0.06  # forecast errors have heavier tails than the normal
 _LONG = 150  # periods, and six seasons, from which an autoregression has enough to go by
 
@@ -33,7 +31,7 @@ _LONG = 150  # periods, and six seasons, from which an autoregression has enough
 def smooth_fit(batch: Batch) -> Fit:
     period = batch.season_length
     if period not in CYCLES:
-        drift = without_long_season(batch, _DRIFT.run, period) if period >= 4 else _DRIFT.run(batch)
+        drift = without_long_season(batch, drift_fit, period) if period >= 4 else drift_fit(batch)
         return _blend([_hierarchy(batch, _ETS, divisors(period), "wls_var"), drift])
     season = CYCLES[period][0]
     long = batch.observed >= max(_LONG, 6 * season)

@@ -12,7 +12,7 @@ from temporal_hts.data.regressors import NAMED_HOLIDAY
 from temporal_hts.errors import InputError, listed
 from temporal_hts.hierarchy.periods import overlap
 from temporal_hts.models.adapters import as_model
-from temporal_hts.models.contract import Ahead, Outlook
+from temporal_hts.models.contract import Ahead, Fit, Outlook
 from temporal_hts.models.model import Model
 from temporal_hts.models.routing import merged
 from temporal_hts.models.seasons import LongSeason, closed_seasons
@@ -22,6 +22,7 @@ from temporal_hts.multilevel.thief import LEAST_BUCKETS, in_cycles
 from temporal_hts.notes import Note
 from temporal_hts.planning.timeline import Timeline
 
+_SPARSE_BUCKETS = 24  # under which a level only adds noise to `Auto`'s model of sparse demand
 _RECENT_PERIODS = 365  # of residuals, or four cycles if that is more
 
 
@@ -39,7 +40,8 @@ class Models:
         named = {"default": Auto()} | {str(name): as_model(own) for name, own in given.items()}
         if unknown := set(named) - {"default", *groups, *levels}:
             raise InputError(
-                f"model names {listed(sorted(unknown))}, but the levels are {listed([*groups, *levels, 'default'], 30)}"
+                f"model names {listed(sorted(unknown))}, but the levels are "
+                f"{listed([*groups, *levels, 'default'], 30)}"
             )
         return cls(named, groups[-1] if groups else None, levels[-1])
 
@@ -86,47 +88,21 @@ class Base:
         timeline: Timeline,
         nonnegative: Mask,
     ) -> "Base":
-        chosen = [models.at(group, stage.name) for stage in timeline.stages]
-        if len(chosen) > 1:  # fine levels must see the yearly season, or they drag the months down
-            chosen = [m if isinstance(m, Auto | LongSeason) else LongSeason(m) for m in chosen]
-        finest = chosen[-1].run(batch)
-        general = [name for name in batch.regressors if not str(name).startswith(NAMED_HOLIDAY)]
-        coarse = replace(batch, regressors={name: batch.regressors[name] for name in general})
-        length, outlooks, residuals, notes = batch.values.shape[1], [], [], []
+        finest, fits = _fit_stages(models, group, batch, ahead, timeline)
+        length = batch.values.shape[1]
         cycles = -(-min(length, max(_RECENT_PERIODS, 4 * timeline.cycle)) // timeline.cycle)
-        for model, stage, span in zip(
-            chosen, timeline.stages, timeline.hierarchy.spans, strict=True
-        ):
-            fit = LevelFit(
-                model,
-                coarse,
-                finest,
-                stage.past,
-                stage.factor,
-                stage.season_length,
-                least=LEAST_BUCKETS,
-                label=f"level {stage.name}",
-                how=timeline.how,
-            )
-            known = (
-                ahead
-                if stage.factor == 1
-                else Ahead(ahead.horizon, {name: ahead.regressors[name] for name in general})
-            )
-            outlooks.append(fit.outlook(known, stage.ahead).floored(nonnegative))
-            residuals.append(by_cycle(fit.residuals, span.stop - span.start, cycles))
-            # That a year has few buckets is no cause for a warning where nobody chose the model.
-            routine = isinstance(model, Auto) and stage.factor > 1
-            notes = [*(replace(n, kind="levels") if routine else n for n in fit.notes), *notes]
+        counts = np.bincount(timeline.hierarchy.groups).tolist()
+        residuals = [
+            by_cycle(fit.residuals, n, cycles) for (fit, _), n in zip(fits, counts, strict=True)
+        ]
         closed = closed_seasons(batch)
-        closed = closed[:, (length + timeline.steps) % closed.shape[1]]
         return cls(
-            outlooks,
-            np.concatenate(residuals, axis=1),
-            finest.values,
-            finest.estimates,
-            closed,
-            notes,
+            outlooks=[outlook.floored(nonnegative) for _, outlook in fits],
+            residuals=np.concatenate(residuals, axis=1),
+            history=finest.values,
+            estimates=finest.estimates,
+            closed=closed[:, (length + timeline.steps) % closed.shape[1]],
+            notes=[note for fit, _ in reversed(fits) for note in fit.notes],
         )
 
     @classmethod
@@ -180,3 +156,40 @@ class Base:
         positive = (own > 0)[:, bucket] & (finest >= 0).all(axis=1, keepdims=True)
         shares = np.where(positive, finest / np.where(positive, own[:, bucket], 1.0), equal)
         return np.asarray(finest + gaps[:, bucket] * shares)
+
+
+def _fit_stages(
+    models: Models, group: str | None, batch: Batch, ahead: Ahead, timeline: Timeline
+) -> tuple[Fit, list[tuple[LevelFit, Outlook]]]:
+    """The finest fit, and each stage's fit and outlook from the coarsest down."""
+    chosen = [models.at(group, stage.name) for stage in timeline.stages]
+    if len(chosen) > 1:  # fine levels must see the yearly season, or they drag the months down
+        chosen = [m if isinstance(m, Auto | LongSeason) else LongSeason(m) for m in chosen]
+    finest, fits = chosen[-1].run(batch), list[tuple[LevelFit, Outlook]]()
+    for model, stage in zip(chosen[::-1], timeline.stages[::-1], strict=True):
+        # A plan that nobody chose a model for need not warn that its years are few.
+        routine = isinstance(model, Auto) and stage.factor > 1
+        least = (
+            np.where(fits[-1][1].sparse, _SPARSE_BUCKETS, LEAST_BUCKETS)
+            if routine
+            else LEAST_BUCKETS
+        )
+        fit = LevelFit(
+            model,
+            batch,
+            finest,
+            stage.past,
+            stage.factor,
+            stage.season_length,
+            least=least,
+            label=f"level {stage.name}",
+            how=timeline.how,
+        )
+        if routine:
+            fit.notes = [replace(note, kind="levels") for note in fit.notes]
+        fits.insert(0, (fit, fit.outlook(ahead, stage.ahead)))
+        # A named holiday has an effect on its day, and is lost in the noise of a week.
+        names = [name for name in batch.regressors if not str(name).startswith(NAMED_HOLIDAY)]
+        batch = replace(batch, regressors={name: batch.regressors[name] for name in names})
+        ahead = Ahead(ahead.horizon, {name: ahead.regressors[name] for name in names})
+    return finest, fits

@@ -8,6 +8,7 @@ from scipy import sparse
 from temporal_hts.arrays import Floats
 from temporal_hts.compute.products import times_each
 from temporal_hts.hierarchy.hierarchy import Hierarchy
+from temporal_hts.metrics import ratio
 from temporal_hts.models.distribution import Support
 from temporal_hts.multilevel.buckets import by_cycle
 from temporal_hts.multilevel.thief import in_cycles, in_time
@@ -77,7 +78,9 @@ class Coherent:
             lower = np.full((len(base.closed), len(time), 1), -np.inf)
             lower[self.uppers :, time.uppers :][facts.nonnegative] = 0.0
             mean = self.reconciled.within(self._stack(lower), np.array(np.inf))
-        self.mean = self._repaired(self._cells(mean) * self.timeline.shares[:, None])
+        self.mean = self._unpinned = self._repaired(
+            self._cells(mean) * self.timeline.shares[:, None]
+        )
         self.actual = self._summed(facts.actual[:, :, None])[:, :, 0]
         self.pinning, self.pinned = None, np.zeros((len(self.actual), 1), bool)
         if pins is not None and len(pins.rows):
@@ -159,10 +162,21 @@ class Coherent:
         table = in_cycles(
             [outlook.errors(shocks) for outlook in self.base.outlooks], self.timeline.cycles
         )
-        return (
-            self._cells(self.reconciled.errors(self._stack(table)))
-            * np.sqrt(self.timeline.shares)[:, None]
-        )
+        cells = self._cells(self.reconciled.errors(self._stack(table)))
+        stretch, doubt = self._widening
+        return np.asarray(cells * stretch + doubt * shocks[-len(cells) :, :1])
+
+    @cached_property
+    def _widening(self) -> tuple[Floats, Floats]:
+        """What reconciliation moved is doubt that lasts, since the base models disagreed by it.
+
+        Sparse demand that is moved comes in other sizes, so its errors stretch with it.
+        """
+        finest, shares = self.base.outlooks[-1], self.timeline.shares[:, None]
+        base = self.timeline.on_calendar(finest.mean[self.uppers :, :, None]) * shares
+        sparse = finest.sparse[self.uppers :, None, None] & (base > 0)
+        stretch = np.where(sparse, np.clip(ratio(self.mean, base), 0.2, 5), 1.0) * np.sqrt(shares)
+        return stretch, np.abs(self._unpinned - base) * ~self.closed[:, :, None]
 
     @cached_property
     def support(self) -> Support:

@@ -44,7 +44,7 @@ def forecast(
         upper_regressors: "mean", "sum" or "drop" at a structure's upper nodes, or a mapping from
             regressors to those.
         holidays: A country such as "IT" or "AU-VIC", whose public holidays become regressors.
-        closed: Dates, weekdays such as "SUN", or a frame of `ds` and keys, on which nothing is sold.
+        closed: Dates, weekdays such as "SUN", or a frame of `ds` and keys, with no sales.
         calendar: A table that defines further levels, such as `th.fiscal_calendar` gives.
         season_length: Periods in a season, if the dates do not show it.
         distribution: "paths" reads quantiles from joint paths, and "gaussian" from the reconciled

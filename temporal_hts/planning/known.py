@@ -40,7 +40,8 @@ def read_upper_rules(rules: Any, names: list[Hashable]) -> dict[Hashable, str | 
         rules = dict.fromkeys(names, rules)
     if unknown := [name for name in rules if name not in names]:
         raise InputError(
-            f"upper_regressors names {listed(unknown)}, but the regressors are {listed(names) or 'none'}"
+            f"upper_regressors names {listed(unknown)}, but the regressors are "
+            f"{listed(names) or 'none'}"
         )
     for name, rule in rules.items():
         check_choice(f"upper_regressors of {name!r}", rule, ("mean", "sum", "drop", None))

@@ -53,7 +53,7 @@ class Options:
 
     @classmethod
     def split(cls, given: dict[str, Any], *, read: bool) -> tuple["Options", dict[str, Any]]:
-        """Those of a plan, and those of `Panel`. Data still to be `read` takes a structure's keys."""
+        """Those of a plan, and those of `Panel`. Data yet to `read` takes a structure's keys."""
         own = {field.name for field in fields(cls)}
         chosen = cls(**{name: value for name, value in given.items() if name in own})
         reading = {name: value for name, value in given.items() if name not in own}

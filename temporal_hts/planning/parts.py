@@ -27,7 +27,8 @@ def per_part(given: Any, panel: Panel, name: str) -> pd.Series:
                 return table[column]
         if not re.fullmatch(rf"{_DURATION}|\s*[-+]?[\d.]+\s*", given):
             raise InputError(
-                f"{name}={given!r} is no number, duration or column. The other columns are {listed(panel.attributes.columns, 20) or 'none'}"
+                f"{name}={given!r} is no number, duration or column. The other columns are "
+                f"{listed(panel.attributes.columns, 20) or 'none'}"
             )
     if isinstance(given, Mapping):
         given = pd.Series(given)

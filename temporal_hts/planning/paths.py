@@ -54,7 +54,7 @@ def gaussian_quantiles(plan: Coherent, quantiles: Sequence[float], seed: int) ->
 
 
 def sample(plan: Coherent, paths: int, seed: int, first: int) -> Floats:
-    """Paths by series by rows. Unlinked series, numbered from `first`, each have their own shocks."""
+    """Paths by series by rows. Unlinked series, numbered from `first`, have their own shocks."""
     return np.moveaxis(plan.rows(_cells(plan, paths, seed, first)), 2, 0) + plan.actual
 
 
@@ -86,10 +86,10 @@ def _cells(plan: Coherent, paths: int, seed: int, first: int | None) -> Floats:
         direct = size >= columns  # else it is less work to follow each shock once
         errors = plan.errors(shocks if direct else np.eye(size)[None])
         deviation = np.sqrt(np.einsum("stn,stn->st", errors, errors) / (columns if direct else 1))
-        errors = errors if direct else errors @ shocks
-    errors = errors[:, :, :paths] / np.where(deviation > 0, deviation, 1.0)[:, :, None]
+        errors = errors if direct else np.asarray(errors @ shocks)
+    scores = errors[:, :, :paths] / np.where(deviation > 0, deviation, 1.0)[:, :, None]
     cells = plan.support.take(slice(plan.uppers, None)).values(
-        plan.mean[:, :, 0], deviation, errors
+        plan.mean[:, :, 0], deviation, scores
     )
     return cells if plan.pinning is None else plan.pinning.apply(cells)
 
@@ -99,16 +99,15 @@ def _even_shocks(size: int, paths: int, seed: int) -> Floats:
     """Shocks in opposite pairs, and uncorrelated exactly if there are enough of them."""
     half = np.random.default_rng(seed).standard_normal((size, -(-paths // 2)))
     if 2 * size < half.shape[1]:
-        half = np.linalg.solve(np.linalg.cholesky(half @ half.T / half.shape[1]), half)
+        half[:] = np.linalg.solve(np.linalg.cholesky(half @ half.T / half.shape[1]), half)
     return np.stack([half, -half], axis=2).reshape(1, size, -1)[:, :, :paths]
 
 
 def _linked_shocks(plan: Coherent, paths: int, rng: np.random.Generator) -> Iterator[Floats]:
     """Standard normal shocks that correlate across series as the latest residuals do."""
     time, residuals = plan.timeline.hierarchy, plan.base.residuals
-    recent = np.nan_to_num(
-        time.bottom(residuals).mT.reshape(len(residuals), -1)[:, -_LINKING_PERIODS:]
-    )
+    recent = time.bottom(residuals).mT.reshape(len(residuals), -1)[:, -_LINKING_PERIODS:]
+    recent = np.nan_to_num(recent)
     lengths = np.sqrt(np.einsum("sp,sp->s", recent, recent))
     unit, silent = recent / np.where(lengths > 0, lengths, 1.0)[:, None], lengths == 0
     step = max(1, 2 * CHUNK_CELLS // (len(unit) * len(time) * plan.timeline.cycles))

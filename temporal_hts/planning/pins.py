@@ -81,7 +81,7 @@ class Pins:
 
 
 def _rows(frame: pd.DataFrame, times: Ints, timeline: Timeline) -> Ints:
-    """The row of each pin: that with its date as `ds`, or failing that, whose span holds the date."""
+    """The row of each pin: that with its date as `ds`, or else whose span holds the date."""
     grid, names = timeline.grid, [level.name for level in timeline.levels]
     column = (
         find_column(frame, "level") if len(names) == 1 else need_column(frame, "level", "fixed")
@@ -106,7 +106,9 @@ def _rows(frame: pd.DataFrame, times: Ints, timeline: Timeline) -> Ints:
         own = np.flatnonzero(timeline.columns["level"] == (name if name in names else alike[0]))
         pins = np.flatnonzero(spelled == name)
         if len(own):
-            position = grid.locate(times[pins] + grid.dated * min(grid.frequency.seconds, DAY) // 2)
+            position = grid.locate(
+                times[pins] + grid.dated * int(min(grid.frequency.seconds, DAY)) // 2
+            )
             holding = own[
                 np.minimum(np.searchsorted(timeline.stops[own], position, "right"), len(own) - 1)
             ]
@@ -122,7 +124,8 @@ def _rows(frame: pd.DataFrame, times: Ints, timeline: Timeline) -> Ints:
         date = frame[need_column(frame, "ds", "fixed")].iloc[at]
         raise InputError(
             f"fixed has {spelled.iloc[at]} of {date} in {row_name(frame.index, at)}, which is not "
-            "in the plan. A period that is over keeps its actuals, and a later one needs a longer horizon"
+            "in the plan. A period that is over keeps its actuals, and a later one needs a "
+            "longer horizon"
         )
     return rows
 
@@ -159,7 +162,8 @@ class Pinning:
         if (under := bounded & (self.targets < 0)).any():
             at = int(under.argmax())
             raise InputError(
-                f"The pin of {self.names[at]} is under its actuals, {pins.values[at] - self.targets[at]:.12g}, and no value may be negative"
+                f"The pin of {self.names[at]} is under its actuals, "
+                f"{pins.values[at] - self.targets[at]:.12g}, and no value may be negative"
             )
         if (past := (np.diff(weights.indptr) == 0) & (self.targets != 0)).any():
             raise InputError(f"The pin of {self.names[past][0]} contradicts its actuals")

@@ -124,4 +124,7 @@ class Plan:
     def __repr__(self) -> str:
         timeline = self.job.timeline
         levels = ", ".join(level.name for level in timeline.levels)
-        return f"<Plan: {len(self.keys):,} series, {timeline.horizon:,} periods ahead, at levels {levels}, by {self.method}>"
+        return (
+            f"<Plan: {len(self.keys):,} series, {timeline.horizon:,} periods ahead, at levels "
+            f"{levels}, by {self.method}>"
+        )

@@ -124,8 +124,8 @@ def _shifted(level: Level, grid: Grid, season: int, reach: int) -> Stage:
     length, margin = grid.length, 2 * math.ceil(level.factor)
     # A listed calendar may end with the horizon, so its periods are fitted at their mean length.
     regular = level if level.times is None else Level(level.name, level.factor)
-    edges = regular.edges(grid, -margin, length + reach + margin)
-    edges = np.unique(np.rint(edges - edges[edges <= length].max()).astype(np.int64))
+    real = regular.edges(grid, -margin, length + reach + margin)
+    edges = np.unique(np.rint(real - real[real <= length].max()).astype(np.int64))
     ahead = edges[(edges >= 0) & (edges <= edges[edges >= reach][0])]
     past = length + edges[(edges >= -length) & (edges <= 0)]
     return Stage(level.name, level.factor, level.season_length(grid, season), past, ahead)

@@ -72,5 +72,5 @@ def plot_components(fitted: Fitted, h: int, *, series: Any = None, future: Any =
                 label=f"factor {factor}",
             )
         axes.plot(ahead, forecast.outlook.parts[i, row], color="black", lw=2.2, label="combined")
-        title(axes, label(fitted.layout.keys, row), name)
+        title(axes, name, label(fitted.layout.keys, row) * (i == 0))
     return legend(figure)

@@ -174,7 +174,7 @@ def _structural(hierarchy: Hierarchy, residuals: Floats) -> Covariance:
 
 
 def _root(hierarchy: Hierarchy, residuals: Floats) -> Covariance:
-    """Halfway between those two, for upper nodes whose forecasts are better than their parts' sum."""
+    """Halfway between those two, for upper nodes that are forecast better than their parts."""
     return Covariance(np.sqrt(_structural(hierarchy, residuals).diagonal))
 
 

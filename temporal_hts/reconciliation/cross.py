@@ -198,7 +198,7 @@ class CrossProjection:
 
     @cached_property
     def _modes(self) -> list[tuple[Floats | None, Callable[[Floats], Floats]]]:
-        """Orthonormal patterns over the bottom periods, in groups that share a structural solver."""
+        """Orthonormal patterns over the bottom periods, in groups that share one solver."""
         structure, time = self.hierarchy.structure, self.hierarchy.time
         _, values, vectors = np.linalg.svd(time.aggregation.toarray(), full_matrices=False)
         kept = values > 1e-8 * values.max(initial=0)

@@ -56,7 +56,7 @@ class Reconciled:
         splitting: Splitting | None = None,
     ) -> None:
         self.hierarchy, self._split = hierarchy, None
-        self._missing = np.isnan(base).any(axis=2)
+        self._missing = np.asarray(np.isnan(base).any(axis=2))
         base = self._completed(base)
         if not isinstance(method, str):
             self._projection = _projection(hierarchy, method, self._missing)
@@ -109,7 +109,7 @@ class _Single:
             self._time = Reconciled(hierarchy.time, base, inner)
             hierarchy, base = hierarchy.structure, self._flat(self._time.mean)
         self._split = Split(hierarchy, method, base, history, how)
-        self.mean = self._whole(self._split.apply(base))
+        self.mean: Floats = self._whole(self._split.apply(base))
 
     def errors(self, errors: Floats) -> Floats:
         if self._time is not None:

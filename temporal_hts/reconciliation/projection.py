@@ -28,7 +28,7 @@ class Projection:
         self.hierarchy, self.covariance = hierarchy, covariance
 
     def apply(self, stack: Floats) -> Floats:
-        """The coherent values nearest to `stack`. Upper nodes are rebuilt, so that sums are exact."""
+        """The coherent values nearest to `stack`. Upper nodes are rebuilt, so sums are exact."""
         hierarchy = self.hierarchy
         if hierarchy.uppers == 0:
             return stack
@@ -126,7 +126,7 @@ def conjugate_gradients(
     tolerance: float,
     most: int,
 ) -> tuple[Floats, bool]:
-    """Solve many positive definite systems at once, each spanning `axes`, and say if all converged."""
+    """Solve many positive definite systems that each span `axes`, and say if all converged."""
 
     def dot(a: Floats, b: Floats) -> Floats:
         return np.asarray((a * b).sum(axis=axes, keepdims=True))

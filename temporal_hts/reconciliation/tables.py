@@ -199,7 +199,8 @@ def _periods(
     group = pd.Index(time.names).get_indexer(level)
     if (group < 0).any():
         raise InputError(
-            f"The hierarchy has no level {listed(level[group < 0].unique())}, only {listed(time.names, 20)}"
+            f"The hierarchy has no level {listed(level[group < 0].unique())}, only "
+            f"{listed(time.names, 20)}"
         )
     counts, starts = np.bincount(time.groups), np.array([span.start for span in time.spans])
     if when == "step" and not past:

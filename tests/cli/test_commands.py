@@ -70,7 +70,8 @@ def test_calendar_flags():
         "pins.csv", index=False
     )
     plan = table(
-        "forecast daily.csv -H 2M --levels D,W,M,FM --calendar 4-4-5 --closed SUN --holidays US --regressors promo --future future.csv --fixed pins.csv --model ets"
+        "forecast daily.csv -H 2M --levels D,W,M,FM --calendar 4-4-5 --closed SUN --holidays US "
+        "--regressors promo --future future.csv --fixed pins.csv --model ets"
     )
     assert_adds_up(plan)
     assert (
@@ -82,7 +83,8 @@ def test_calendar_flags():
 def test_reorder():
     SALES.assign(lead="45 days").to_csv("parts.csv", index=False)
     result = run(
-        "reorder parts.csv --keys store,item --lead-time lead --service-level 0.9,0.99 --holdout 12 --report r.html"
+        "reorder parts.csv --keys store,item --lead-time lead --service-level 0.9,0.99 --holdout "
+        "12 --report r.html"
     )
     expected = th.reorder_points(SALES, "45D", service_level=0.9)
     np.testing.assert_allclose(
@@ -99,7 +101,8 @@ def test_backtest():
     assert (
         len(
             table(
-                "backtest sales.csv -H 3 --models ets --structure state/store --methods base,ols --show wilcoxon"
+                "backtest sales.csv -H 3 --models ets --structure state/store --methods base,ols "
+                "--show wilcoxon"
             )
         )
         == 1

@@ -19,7 +19,7 @@ def test_every_node_sums_the_rows_that_it_names():
     for node, weights in zip(
         hierarchy.nodes[list(KEYS)].to_numpy(), hierarchy.summing.toarray(), strict=True
     ):
-        assert weights.tolist() == ((KEYS == node) | (node == "<all>")).all(axis="columns").tolist()
+        assert weights.tolist() == ((node == KEYS) | (node == "<all>")).all(axis="columns").tolist()
 
 
 def test_keys_with_slashes_stay_distinct():

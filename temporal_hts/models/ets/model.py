@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from temporal_hts.arrays import Floats
+from temporal_hts.arrays import Array, Floats
 from temporal_hts.data.batch import Batch, as_floats
 from temporal_hts.data.numbers import LARGEST
 from temporal_hts.errors import InputError, check_between, check_choice
@@ -144,9 +144,12 @@ class ETSFit(Fit):
         theta[:, LEVEL] = theta[:, LEVEL] * size + shift
         theta[:, TREND] *= size
 
-    def average(self, values: Floats) -> Floats:
+    def average(self, values: Array) -> Floats:
         """Each series' weighted mean over its forms."""
-        return np.bincount(self.members.rows, self.members.weight * values, len(self.scale))
+        return np.asarray(
+            np.bincount(self.members.rows, self.members.weight * values, len(self.scale)),
+            np.float64,
+        )
 
     def outlook(self, ahead: Ahead) -> Outlook:
         own, scale = self.members, self.scale[:, None]
