@@ -13,7 +13,7 @@ from temporal_hts.errors import DataWarning, FallbackWarning
 NOTE_COLUMNS = ("note", "detail")
 
 _WARNINGS = {
-    DataWarning: ("gaps", "repeats", "outliers", "negative"),
+    DataWarning: ("gaps", "repeats", "outliers", "negative", "keys"),
     FallbackWarning: ("fallback",),
 }
 

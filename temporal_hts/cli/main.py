@@ -1,5 +1,6 @@
 """The `temporal-hts` command."""
 
+import io
 import os
 import sys
 import warnings
@@ -52,5 +53,7 @@ def main(context: click.Context) -> None:
       temporal-hts backtest sales.csv --horizon 6 --windows 4 --models auto,ets,theta
     """
     os.environ.setdefault("MPLBACKEND", "agg")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     if not {"-q", "--quiet"} & set(sys.argv):
         follow_work(context)

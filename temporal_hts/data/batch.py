@@ -20,6 +20,8 @@ from temporal_hts.errors import InputError, check_cells
 
 Regressors = dict[Hashable, Floats]
 
+READ = (Panel, list, tuple, np.ndarray)  # data that takes none of the options of `Panel`
+
 
 @dataclass(frozen=True, eq=False)
 class Batch:

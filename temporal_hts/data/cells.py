@@ -9,6 +9,8 @@ import pandas as pd
 from temporal_hts.arrays import Array, Ints
 from temporal_hts.errors import InputError
 
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+
 
 @dataclass(frozen=True)
 class Spelling:
@@ -40,7 +42,11 @@ class Cells:
         return cls(column, codes, distinct)
 
     def text(self) -> pd.Series:
-        return pd.Series(self.distinct.astype(str), dtype="string[pyarrow]").str.strip()
+        """The distinct values, with full-width digits and signs as plain ones."""
+        text = pd.Series(self.distinct.astype(str), dtype="string[pyarrow]").str.strip()
+        return (
+            text.str.translate(_FULL_WIDTH) if text.str.contains("[\uff01-\uff5e]").any() else text
+        )
 
     def describe(self, which: Array | pd.Series) -> str:
         """Name the first row whose distinct value is marked in `which`, and quote its cell."""

@@ -141,7 +141,7 @@ def _week(parts: pd.DataFrame) -> pd.Series:
 
 
 _PERIODS: tuple[tuple[str, str, Callable[[pd.DataFrame], pd.Series]], ...] = (
-    ("M", r"(?P<y>\d{4})(?:[-/.]|[- ]?M)(?P<n>\d\d?)", _month),
+    ("M", r"(?P<y>\d{4})(?:[-/. ]|[- ]?M)(?P<n>\d\d?)", _month),
     ("M", r"(?P<n>\d\d?)[-/.](?P<y>\d{4})", _month),
     ("M", rf"(?P<n>{_NAME})[-/ ',]*(?P<y>\d{{4}}|\d\d)", _month),
     ("M", rf"(?P<y>\d{{4}}|\d\d)[-/ ](?P<n>{_NAME})", _month),

@@ -1,11 +1,12 @@
 """Which rows of a table belong to which series."""
 
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from temporal_hts.arrays import Ints
+from temporal_hts.arrays import Ints, Mask
 from temporal_hts.data.cells import Cells, Spelling, is_text, row_name
 from temporal_hts.data.numbers import numeric_share
 from temporal_hts.data.table import DEFAULT_KEY
@@ -68,7 +69,7 @@ def default_keys(
         if len(text) == 1 and frame[text[0]].nunique() * 3 <= len(np.unique(time)):
             return text
     elif _identify(frame, filled, time):
-        return filled
+        return _without_remarks(frame, filled, time)
     elif spelling.from_file:  # where part numbers are text like everything else
         ids = [c for c in columns if c not in text and _holds_ids(frame[c])]
         ids = [c for c in ids if frame[c].nunique() * 3 <= len(frame)]
@@ -83,17 +84,49 @@ def default_keys(
 
 
 def _ranked(column: pd.Series) -> tuple[Ints, pd.Index]:
-    """Each row's place among the sorted distinct labels. Spaces around text do not count."""
+    """Each row's place among the sorted distinct labels."""
     cells = Cells.of(column)
     labels = cells.distinct
     if (cells.codes < 0).any():
         row = row_name(column.index, int(np.argmax(cells.codes < 0)))
         raise InputError(f"Key column {column.name!r} is empty in {row}")
     if is_text(labels):
-        labels = labels.astype(str).str.strip()
+        labels = _tidy(labels.astype(str))
     ranks, ordered = pd.factorize(labels, sort=True)
     in_order = (ranks == np.arange(len(ranks))).all()
     return cells.codes if in_order else ranks[cells.codes], pd.Index(ordered)
+
+
+def _tidy(text: Any) -> Any:
+    """Spaces around a label do not count, nor does the way in which its accents are stored."""
+    text = text.str.strip()
+    return (
+        text.str.normalize("NFC")
+        if text.str.contains("[\u0300-\u036f\u1100-\u11ff\u3099\u309a]").any()
+        else text
+    )
+
+
+def same_but_for_case(keys: pd.DataFrame) -> Mask:
+    """The series that may be one, typed in two ways."""
+    folded = {name: keys[name].str.lower() if is_text(keys[name]) else keys[name] for name in keys}
+    return (
+        np.asarray(pd.DataFrame(folded, keys.index).duplicated(keep=False))
+        if folded
+        else np.zeros(len(keys), bool)
+    )
+
+
+def _without_remarks(frame: pd.DataFrame, keys: list[Hashable], time: Ints) -> list[Hashable]:
+    """A column that leaves under three rows to a series, and that is not needed, is a remark."""
+    for key in keys[::-1] if time.max() >= 3 else ():
+        others = [other for other in keys if other != key]
+        count = len(group_rows(frame, keys)[1])
+        if 3 * count <= len(frame):
+            break
+        if len(group_rows(frame, others)[1]) < count and _identify(frame, others, time):
+            keys = others
+    return keys
 
 
 def _identify(frame: pd.DataFrame, keys: list[Hashable], time: Ints) -> bool:
@@ -118,7 +151,7 @@ def _holds_ids(column: pd.Series) -> bool:
 
 def key_text(column: pd.Series) -> pd.Series:
     """Keys as text, so that 7, 7.0 and "7" are the same part."""
-    return column.convert_dtypes().astype("string").str.strip()
+    return _tidy(column.convert_dtypes().astype("string"))
 
 
 def match_keys(keys: pd.DataFrame, frame: pd.DataFrame) -> Ints:

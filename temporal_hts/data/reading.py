@@ -12,13 +12,13 @@ from temporal_hts.data.cells import Spelling
 from temporal_hts.data.dates import Times, read_times
 from temporal_hts.data.frequency import Frequency
 from temporal_hts.data.grid import Grid
-from temporal_hts.data.keys import check_key_names, default_keys, group_rows
+from temporal_hts.data.keys import check_key_names, default_keys, group_rows, same_but_for_case
 from temporal_hts.data.numbers import read_numbers
 from temporal_hts.data.records import Records
 from temporal_hts.data.spacing import grid_over, irregular, natural_grid, period_numbers
 from temporal_hts.data.table import as_list, as_sheet, long_table
 from temporal_hts.errors import InputError, check_choice
-from temporal_hts.notes import NOTE_COLUMNS, Note
+from temporal_hts.notes import NOTE_COLUMNS, Note, noted
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,10 @@ class Reading:
         others = [c for c in frame.columns if c not in (table.time, table.value, *chosen)]
         explaining = {name: read_numbers(frame[name], spelling) for name in regressors}
         records = Records(frame, times, amounts, series, labels, explaining, others, sheet.tally)
-        return records, grid, target, spelling, [*sheet.notes, *table.notes]
+        twins = noted(
+            "keys", "its keys differ from another's only in letter case", same_but_for_case(labels)
+        )
+        return records, grid, target, spelling, [*sheet.notes, *table.notes, *twins]
 
 
 def _times(column: pd.Series, others: pd.Series | None, spelling: Spelling) -> Times:

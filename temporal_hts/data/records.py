@@ -14,7 +14,7 @@ from temporal_hts.data.cells import row_name
 from temporal_hts.data.dates import Times
 from temporal_hts.data.frequency import DAY
 from temporal_hts.data.grid import Grid
-from temporal_hts.data.keys import compact, series_name
+from temporal_hts.data.keys import compact, same_but_for_case, series_name
 from temporal_hts.data.launch import launched_late
 from temporal_hts.data.spacing import period_numbers
 from temporal_hts.errors import InputError, check_cells, listed
@@ -218,9 +218,13 @@ def _ambiguous(records: Records, grid: Grid, present: Mask, gaps: Ints) -> Input
     series = int(np.argmax(gaps > 0))
     first = int(present[series].argmax())
     position = first + int(present[series, first:].argmin())
+    twin = ". Its keys differ from another's only in letter case" * bool(
+        same_but_for_case(records.keys)[series]
+    )
     return InputError(
         f"{gaps.sum():,} rows are absent from a table by {grid.frequency.name}, the first for "
-        f"{series_name(records.keys, series)} at {grid.label(position)}. Pass absent='zero' if "
+        f"{series_name(records.keys, series)} at {grid.label(position)}{twin}. Pass absent='zero' "
+        "if "
         "nothing was sold then, or absent='missing' if nothing was recorded"
     )
 

@@ -65,7 +65,7 @@ def as_frame(data: Any, value: Any = "y") -> pd.DataFrame:
         data = data.to_pandas()
     if not isinstance(data, pd.DataFrame):
         raise InputError(
-            f"data must be a DataFrame, a Series or a Panel, not {type(data).__name__}. "
+            f"A table must be a DataFrame or a Series, not {type(data).__name__}. "
             "Read a file with th.read"
         )
     if data.columns.nlevels > 1:

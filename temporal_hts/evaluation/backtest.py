@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from temporal_hts.compute.threads import in_turn
-from temporal_hts.data.batch import any_panel
+from temporal_hts.data.batch import READ, any_panel
 from temporal_hts.data.dated import DatedRows
 from temporal_hts.data.keys import check_key_names
 from temporal_hts.data.origins import Window, rolling_origins
@@ -53,9 +53,7 @@ def backtest(
         options: Those of `th.forecast` and of `Panel`. `structure` may map names to alternatives.
             Without `levels` or `structure`, forecasts are each model's own.
     """
-    study = Study(
-        models, methods, options, read=not isinstance(data, Panel | list | tuple | np.ndarray)
-    )
+    study = Study(models, methods, options, read=not isinstance(data, READ))
     panel = any_panel(data, **study.reading)
     result = study.run(panel, study.windows(panel, horizon, windows, step, history, cutoffs))
     warn_once(result.remarks)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from temporal_hts.data.panel import Panel, as_panel
+from temporal_hts.data.batch import READ, any_panel
 from temporal_hts.notes import warn_once
 from temporal_hts.planning.job import Job
 from temporal_hts.planning.options import Options
@@ -25,7 +25,7 @@ def forecast(
     """Forecast at several levels of time, and over a structure, so that everything adds up.
 
     Args:
-        data: A `Panel`, or what `Panel` takes. Its options may be given here.
+        data: A `Panel`, bare numbers, or what `Panel` takes, whose options may be given here.
         horizon: Periods of the data, or a span such as "3M", which runs to the end of the third
             month. An unfinished current month is the first.
         levels: Period names such as "D", "W-SAT" or "Y-MAR", or whole factors. By default, the
@@ -59,8 +59,8 @@ def forecast(
         "quantiles": quantiles,
         "fixed": fixed,
     }
-    chosen, reading = Options.split(given | options, read=not isinstance(data, Panel))
-    job = Job(as_panel(data, **reading), horizon, chosen)
+    chosen, reading = Options.split(given | options, read=not isinstance(data, READ))
+    job = Job(any_panel(data, **reading), horizon, chosen)
     plan = Plan(job, job.solve([chosen])[0])
     warn_once(plan.remarks)
     return plan

@@ -93,7 +93,8 @@ class Job:
             return options.method
         if self.structure is not None:
             return "mint_smooth"
-        return "wls_var" if self.panel.grid.frequency.unit in ("month", "step") else "wls_root"
+        fine = self.panel.grid.frequency.unit not in ("month", "step")
+        return "wls_root" if fine and self.timeline.how in ("sum", "mean") else "wls_var"
 
     def solve(self, ways: Sequence[Options], parts: Sequence[Part] | None = None) -> list[Rows]:
         """Fit once, unless a structure's `parts` were fitted elsewhere, and reconcile each way."""

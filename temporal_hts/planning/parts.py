@@ -73,8 +73,10 @@ def read_periods(given: Any, panel: Panel, name: str, unit: str | None = None) -
             )
         sizes = {own: Frequency.parse(own).seconds / period for own in units.dropna().unique()}
         timed = bool(sizes)
+        # So that a cell which is no number is named by its part.
+        named = column.set_axis(pd.Index(panel.keys.iloc[:, 0])) if panel.keys.shape[1] else column
         periods = (
-            read_numbers(column, panel.spelling)
+            read_numbers(named, panel.spelling)
             * units.map(sizes).astype(float).fillna(1.0).to_numpy()
         )
     if timed and not panel.grid.dated:

@@ -117,7 +117,7 @@ def positive(variances: Floats, sizes: Floats) -> Floats:
 def standardised(residuals: Floats, variances: Floats) -> Floats:
     """Rows of unit length, with zero for a gap, so that their products are correlations."""
     if not np.isnan(residuals.sum()):
-        return residuals * (1 / np.sqrt(variances * residuals.shape[2]))[:, :, None]
+        return residuals * (1 / np.sqrt(variances * max(residuals.shape[2], 1)))[:, :, None]
     seen = residuals == residuals
     lengths = np.sqrt(variances * np.maximum(seen.sum(axis=2), 1))
     return np.where(seen, residuals, 0.0) / lengths[:, :, None]

@@ -40,6 +40,9 @@ TEXTS = {
     "spaces": csv().replace(",", " , "),
     "capitals": csv().replace("part,ds,y", "PART,DS,Y"),
     "other names": csv().replace("part,ds,y", "Part,Date,Quantity"),
+    "accents stored apart in one row": csv().replace("é", "e\u0301", 1),
+    "full-width digits": csv(TABLE.assign(y=TABLE["y"].astype(str).str.replace("1", "\uff11"))),
+    "remarks": csv(TABLE.assign(remark=[f"seen by {n} staff" for n in range(len(TABLE))])),
     "row numbers": TABLE.to_csv(),
     "total": csv() + f"Total,,{VALUES.sum():.2f}\n",
     "wide": TABLE.pivot(index="part", columns="ds", values="y")
@@ -55,7 +58,7 @@ TEXTS = {
 
 def check(panel):
     np.testing.assert_allclose(panel.values, VALUES)
-    assert panel.keys.iloc[:, 0].tolist() == ["007", "NA", "é b"]
+    assert panel.keys.squeeze().tolist() == ["007", "NA", "é b"]
     assert panel.index.tolist() == TABLE["ds"].unique().tolist()
 
 

@@ -242,6 +242,14 @@ def test_promotions_through_a_structure(rule):
         th.forecast(past, 14, future=future[:-1], **options)
 
 
+@pytest.mark.parametrize("value", [0, 5])
+def test_a_structure_that_never_varies(value):
+    plan = th.forecast(
+        stores(53).assign(y=value), 3, levels="M,Y", structure=STRUCTURE, quantiles=[0.9]
+    )
+    np.testing.assert_allclose(plan.to_frame()[["forecast", "q0.9"]][:3], 6 * value)
+
+
 def test_a_plan_pickles():
     plan = th.forecast(stores(40), 3, structure=STRUCTURE)
     copy = pickle.loads(pickle.dumps(plan))
