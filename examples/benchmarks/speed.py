@@ -36,7 +36,9 @@ def calls(frame, folder):
         ["-q", "--out", str(folder / "out.parquet")],
     )
     frame.to_csv(file, index=False)
-    plan = th.forecast(panel, 12, levels="M", structure="family/item").to_frame()
+    plan = th.forecast(
+        panel, 12, levels="M", structure="family/item", model=th.Naive(), method="ols"
+    ).to_frame()
     base = plan[["family", "item", "ds", "base"]].rename(columns={"base": "forecast"})
     totals = plan.loc[plan["group"] == "family", ["family", "ds", "forecast"]]
     base.to_csv(folder / "base.csv", index=False)
@@ -113,14 +115,12 @@ def command(*arguments, **environment):
 
 def table():
     """Seconds for 60 months of history on two cores, frame in and frame out."""
-    columns = {}
-    for count in (1, 1000, 100_000):
-        with tempfile.TemporaryDirectory() as folder:
-            works = calls(sales(count), Path(folder))
-            columns[f"{count:,}"] = {
-                name: timed(work, 1 if count > 1000 else 3, 2)[0] for name, work in works.items()
-            }
-    print(pd.DataFrame(columns).to_string(float_format="{:.3g}".format))
+    with tempfile.TemporaryDirectory() as folder:
+        sizes = [calls(sales(n), Path(tempfile.mkdtemp(dir=folder))) for n in (1, 1000, 100_000)]
+        print(f"{'series':<34}{1:>9}{1000:>9,}{100_000:>9,}")
+        for name in sizes[0]:
+            seconds = [timed(own[name], n, 2)[0] for own, n in zip(sizes, (2, 2, 1), strict=True)]
+            print(f"{name:<34}", *(f"{s:8.3g}" for s in seconds), flush=True)
 
 
 def latency():

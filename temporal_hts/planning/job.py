@@ -32,6 +32,10 @@ Piece = TypeVar("Piece")
 
 COLUMNS = ("level", "ds", "end", "forecast", "base", "actual")
 
+_MOST_LINKED = (
+    300_000  # series times periods, past which links between series take minutes to solve
+)
+
 
 class Rows(NamedTuple):
     """A plan's numbers by column, each as series by rows of the timeline."""
@@ -88,11 +92,13 @@ class Job:
         return Leaves(panel, self.keys, nodes, self.timeline, self.models, self.options)
 
     def method(self, options: Options) -> str:
-        """The method asked for, or the default. `docs/methods.md` has the evidence for it."""
+        """The method asked for, or the default. `docs/choosing.md` has the reasons for it."""
         if options.method is not None:
             return options.method
         if self.structure is not None:
-            return "mint_smooth"
+            time = self.timeline.hierarchy
+            vast = time.uppers and len(self.keys) * len(time) * self.timeline.cycles > _MOST_LINKED
+            return "wls_var" if vast else "mint_smooth"
         fine = self.panel.grid.frequency.unit not in ("month", "step")
         return "wls_root" if fine and self.timeline.how in ("sum", "mean") else "wls_var"
 

@@ -146,6 +146,20 @@ class CrossProjection:
         return self.apply(self.covariance.times(table))
 
     @cached_property
+    def unlinked(self) -> "CrossProjection":
+        """The same without the links between series, for the many columns of sample paths.
+
+        It takes a step or two, where the links take dozens. They were also fitted to the residuals
+        that paths are drawn from, and would cancel more of those than of the errors to come.
+        """
+        if not self.covariance.levels:
+            return self
+        diagonal = self.covariance.own.diagonal.copy()
+        for span, loadings in self.covariance.levels:
+            diagonal[:, span] += np.einsum("sr,sr->s", loadings, loadings)[:, None]
+        return CrossProjection(self.hierarchy, CrossCovariance(Covariance(diagonal)))
+
+    @cached_property
     def spreads(self) -> Floats:
         structure, own = self.hierarchy.structure, self._time.spreads
         below = structure.summing.power(2) @ own[structure.uppers :]

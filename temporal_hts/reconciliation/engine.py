@@ -77,7 +77,9 @@ class Reconciled:
         if self._split is not None:
             return self._split.errors(errors)
         if isinstance(self._projection, CrossProjection):
-            return self._projection.apply(errors, tolerance=0.02)  # far below sampling error
+            return self._projection.unlinked.apply(
+                errors, tolerance=0.02
+            )  # far below sampling error
         return self._projection.apply(errors)
 
     def within(self, lower: Floats, upper: Floats) -> Floats:
