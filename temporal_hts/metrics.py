@@ -89,9 +89,9 @@ def naive_scales(history: Any, season_length: int = 1) -> tuple[Floats, Floats]:
     return known_mean(np.abs(steps)), np.sqrt(known_mean(steps**2))
 
 
-def known_mean(values: Floats) -> Floats:
-    """The mean along the last axis of what is not NaN, or NaN if there is nothing."""
-    return ratio(np.nansum(values, axis=-1), (values == values).sum(axis=-1))
+def known_mean(values: Floats, axis: int = -1, weights: Floats | float = 1.0) -> Floats:
+    """The weighted mean of what is not NaN, or NaN if there is nothing."""
+    return ratio(np.nansum(values * weights, axis), ((values == values) * weights).sum(axis))
 
 
 def ratio(values: Any, scales: Any) -> Floats:

@@ -30,8 +30,6 @@ def test_imports_point_up():
 
 
 def test_heavy_libraries_wait_until_they_are_used():
-    code = "import sys, temporal_hts.cli.main; print(*{'matplotlib', 'statsmodels', 'dask'} & set(sys.modules))"
-    assert (
-        subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.strip()
-        == b""
-    )
+    code = "import sys, temporal_hts.cli.main; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert "numba" in loaded and not {"matplotlib", "statsmodels", "dask"} & set(loaded.split())

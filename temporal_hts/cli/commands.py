@@ -9,7 +9,8 @@ import temporal_hts as th
 from temporal_hts.apportioning.apportion import split_totals
 from temporal_hts.apportioning.shares import METHODS as SHARE_METHODS
 from temporal_hts.cli import flags
-from temporal_hts.cli.flags import Listed, NamedModel, Run
+from temporal_hts.cli.flags import Listed, NamedModel
+from temporal_hts.cli.run import Run
 from temporal_hts.data.table import Sheet
 from temporal_hts.evaluation.results import TESTS
 from temporal_hts.notes import Note

@@ -10,7 +10,7 @@ import click
 
 import temporal_hts as th
 from temporal_hts.cli.commands import COMMANDS
-from temporal_hts.cli.console import follow_work, in_flags, say
+from temporal_hts.cli.console import in_flags, say
 
 
 class _Command(click.Group):
@@ -39,8 +39,7 @@ class _Command(click.Group):
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="temporal-hts")
-@click.pass_context
-def main(context: click.Context) -> None:
+def main() -> None:
     """Forecasts that add up across time, products and places.
 
     FILE is a CSV or TSV file (gzipped or not), an Excel workbook, a Parquet file, or - for standard
@@ -55,5 +54,3 @@ def main(context: click.Context) -> None:
     os.environ.setdefault("MPLBACKEND", "agg")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    if not {"-q", "--quiet"} & set(sys.argv):
-        follow_work(context)

@@ -11,6 +11,7 @@ from temporal_hts.arrays import Floats
 from temporal_hts.data.batch import Batch
 from temporal_hts.errors import InputError, check_choice, listed
 from temporal_hts.hierarchy.periods import read_factors
+from temporal_hts.metrics import known_mean
 from temporal_hts.models.adapters import as_model
 from temporal_hts.models.contract import Ahead, Fit
 from temporal_hts.models.ets.model import ETS
@@ -87,22 +88,10 @@ class FactorFits(Fit):
 
     def by_factor(self, ahead: Ahead) -> dict[int, Floats]:
         return {
-            k: known_mean(np.stack([fit.per_period(ahead, p) for p, fit in enumerate(fits)]))
+            k: known_mean(np.stack([fit.per_period(ahead, p) for p, fit in enumerate(fits)]), 0)
             for k, fits in self.phases.items()
         }
 
     def summary(self) -> pd.DataFrame:
         tables = [table for phases in self.phases.values() if len(table := phases[0].summary())]
         return pd.concat(tables).sort_index(kind="stable")
-
-
-def known_mean(values: Floats, weights: Floats | float = 1.0) -> Floats:
-    """The weighted mean along the first axis of what is not NaN, or NaN if there is nothing."""
-    weights = (values == values) * weights
-    total = weights.sum(axis=0)
-    return np.divide(
-        (np.nan_to_num(values) * weights).sum(axis=0),
-        total,
-        out=np.full_like(total, np.nan),
-        where=total > 0,
-    )

@@ -9,9 +9,10 @@ import numpy as np
 from temporal_hts.arrays import Floats, Mask
 from temporal_hts.data.batch import Batch
 from temporal_hts.errors import check_choice
+from temporal_hts.metrics import known_mean
 from temporal_hts.models.contract import EFFECT, LEVEL, SEASON, TREND, Ahead, Fit, Outlook
 from temporal_hts.models.innovations import with_doubt
-from temporal_hts.multilevel.factors import FactorFits, OverFactors, known_mean
+from temporal_hts.multilevel.factors import FactorFits, OverFactors
 from temporal_hts.notes import noted
 
 COMBINATIONS = ("w.mean", "w.median", "mean", "median", "wght")
@@ -59,9 +60,9 @@ def combine(
         elif component == EFFECT:  # a level at which the regressors never vary says nothing of them
             values = np.where(values.any(axis=2, keepdims=True), values, np.nan)
         if combination == "wght" or (component >= SEASON and combination.startswith("w.")):
-            result[component] = known_mean(values, weights)
+            result[component] = known_mean(values, 0, weights)
         elif combination.endswith("mean"):
-            result[component] = known_mean(values)
+            result[component] = known_mean(values, 0)
         else:
             ordered, count = np.sort(values, axis=0), (values == values).sum(axis=0, keepdims=True)
             result[component] = np.take_along_axis(
@@ -99,7 +100,7 @@ class _MAPAFit(FactorFits):
         parts = combine(stack, list(levels), self.seasonal, self.model.combination, hybrid)
         parts = np.where(np.isnan(stack).all(axis=0), finest.parts, parts)
         paths = stack[:, LEVEL] + stack[:, TREND]
-        disagreement = np.sqrt(np.nan_to_num(known_mean((paths - known_mean(paths)) ** 2)))
+        disagreement = np.sqrt(np.nan_to_num(known_mean((paths - known_mean(paths, 0)) ** 2, 0)))
         return Outlook(
             parts, with_doubt(finest.errors, 0.5 * disagreement), finest.steps, finest.shape
         )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from oracles import assert_adds_up, frame, seasonal, stores
+from oracles import assert_adds_up, frame, seasonal, shared, stores
 
 import temporal_hts as th
 from temporal_hts.cli.main import main
@@ -78,6 +78,20 @@ def test_calendar_flags():
         plan.query("level == 'M'")["forecast"].iloc[1] == 2500
         and plan.query("ds == '2024-01-21'")["forecast"].iloc[0] == 0
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "count"),
+    [
+        ("online_retail_log", "--keys sku --freq W", 4070),
+        ("oil", "--empty zero", 14523),
+        ("oil", "", 14523),
+        ("aus_retail", "--absent missing", 152),
+    ],
+)
+def test_real_files_take_one_command(name, flags, count):
+    plan = table(f"forecast {shared(name)} -H 4 {flags}")
+    assert plan.groupby("level").size().max() == 4 * count and plan["forecast"].notna().all()
 
 
 def test_reorder():

@@ -1,0 +1,114 @@
+"""One run of a subcommand: its files, and the library's values for what its flags spell."""
+
+import re
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import click
+import pandas as pd
+
+import temporal_hts as th
+from temporal_hts.cli.console import follow_work, say
+from temporal_hts.data.files import read_sheet
+from temporal_hts.data.output import check_format
+from temporal_hts.data.reading import Reading
+from temporal_hts.data.table import Sheet
+from temporal_hts.notes import Note, digest
+
+_TABLES = ("future", "fixed", "residuals", "history", "totals")
+
+
+@dataclass
+class Run:
+    """One run's files. `options` holds the other flags given, as the library takes them."""
+
+    file: str
+    out: str | None
+    report: str | None
+    notes: str | None
+    quiet: bool
+    encoding: str
+    sheet: str | None
+    options: dict[str, Any]
+
+    @classmethod
+    def of(cls, flags: dict[str, Any]) -> "Run":
+        own: dict[str, Any] = {field.name: flags.pop(field.name, None) for field in fields(cls)}
+        own["options"] = {name: x for name, x in flags.items() if x is not None}
+        run = cls(**own)
+        if not run.quiet:
+            follow_work(click.get_current_context())
+        run._check_outputs()
+        run._translate()
+        return run
+
+    def _check_outputs(self) -> None:
+        """Before any work is done, so that none is lost."""
+        taken = [
+            self.file,
+            *(self.options.get(name) for name in (*_TABLES, "parents", "calendar", "closed")),
+        ]
+        for path in (self.out, self.notes, self.report):
+            if path is None or (path == "-" and path is self.out):
+                continue
+            if path is not self.report:
+                check_format(path)
+            target = Path(path).expanduser()
+            for other in (Path(x).expanduser() for x in taken if x is not None):
+                if target.resolve() == other.resolve() or (
+                    target.exists() and other.exists() and target.samefile(other)
+                ):
+                    raise th.InputError(
+                        f"{path} is already an input or output of this run. Write to another file"
+                    )
+            if target.is_dir() or not target.resolve().parent.is_dir():
+                raise th.InputError(
+                    f"Cannot write {path}: it is a folder, or its folder does not exist"
+                )
+            taken.append(path)
+
+    def _translate(self) -> None:
+        options = self.options
+        options |= {name: self.read(options[name]) for name in _TABLES if name in options}
+        if len(options.get("value", ())) == 1:
+            options["value"] = options["value"][0]
+        if "parents" in options:
+            if "structure" in options:
+                raise th.InputError("Give --structure or --parents, not both")
+            options["structure"] = th.Hierarchy.from_parents(self.read(options.pop("parents")))
+        if isinstance(options.get("nonnegative"), str):
+            options["nonnegative"] = {"yes": True, "no": False}.get(options["nonnegative"], "exact")
+        if (closed := options.get("closed")) is not None:
+            options["closed"] = self.read(closed) if Path(closed).is_file() else closed.split(",")
+        if (calendar := options.get("calendar")) is not None:
+            fiscal = re.fullmatch(r"\d-\d-\d", calendar)
+            options["calendar"] = (
+                th.fiscal_calendar(1950, 2150, pattern=calendar) if fiscal else self.read(calendar)
+            )
+        if rules := options.pop("upper_regressors", None):
+            options["upper_regressors"] = (
+                dict(rule.partition("=")[::2] for rule in rules) if "=" in rules[0] else rules[0]
+            )
+
+    def read(self, path: str) -> Sheet:
+        return read_sheet(path, encoding=self.encoding)
+
+    def data(self) -> Sheet:
+        return read_sheet(self.file, encoding=self.encoding, sheet=self.sheet)
+
+    def panel(self) -> th.Panel:
+        """The data, read with those of the options that are `Panel`'s."""
+        reading = {
+            f.name: self.options.pop(f.name) for f in fields(Reading) if f.name in self.options
+        }
+        return th.Panel(self.data(), **reading)
+
+    def finish(self, frame: pd.DataFrame, notes: list[Note], *lines: str) -> None:
+        th.write(frame, self.out or "-")
+        if not self.quiet:
+            say(
+                *digest(notes),
+                *lines,
+                *[f"wrote {len(frame):,} rows to {self.out}"] * bool(self.out),
+            )
