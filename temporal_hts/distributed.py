@@ -143,7 +143,7 @@ class _Table:
     def __init__(self, data: Any, options: dict[str, Any]) -> None:
         check_options(options)
         frame = data if isinstance(data, dd.DataFrame) else dd.read_parquet(data)
-        frame = frame if frame.index.name is None else frame.reset_index()
+        frame = frame.copy() if frame.index.name is None else frame.reset_index()
         self.options, reading = options, Reading(**options)
         keys = [need_column(frame._meta, key, "key") for key in as_list(reading.keys)]
         time = need_column(frame._meta, reading.time, "time")

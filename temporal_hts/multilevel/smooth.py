@@ -2,7 +2,7 @@
 
 It averages models that err in different ways: a temporal hierarchy of averaged ETS, a drift under
 a season that is shrunk harmonic by harmonic and, for long series of hours, days or weeks, an
-autoregression. `docs/methods.md` has the evidence for each.
+autoregression. `docs/methods.md` lists them.
 """
 
 from dataclasses import replace
@@ -32,7 +32,9 @@ def smooth_fit(batch: Batch) -> Fit:
     period = batch.season_length
     if period not in CYCLES:
         drift = without_long_season(batch, drift_fit, period) if period >= 4 else drift_fit(batch)
-        return _blend([_hierarchy(batch, _ETS, divisors(period), "wls_var"), drift])
+        share = 0.6 if period >= 12 else 0.5  # the longer the season, the more shrinking it pays
+        hierarchy = _hierarchy(batch, _ETS, divisors(period), "wls_var")
+        return _blend([hierarchy, drift], np.array([[1 - share], [share]]))
     season = CYCLES[period][0]
     long = batch.observed >= max(_LONG, 6 * season)
     fit = _weeks if season == 1 else _days if season <= 7 else _hours
