@@ -116,8 +116,8 @@ def speed():
 
     table = load("raf").rename(columns={"item": "unique_id"})[["unique_id", "ds", "y"]]
     for name, peer in peers().items():
-        theirs = timed(lambda p=peer: StatsForecast([p], "MS", n_jobs=1).forecast(12, table), 2)[0]
-        ours = timed(lambda n=name: getattr(th, n)().fit(table).forecast(12).to_frame(), 5)[0]
+        theirs = timed(lambda p=peer: StatsForecast([p], "MS", n_jobs=1).forecast(12, table), 4)[0]
+        ours = timed(lambda n=name: getattr(th, n)().fit(table).forecast(12).to_frame(), 10)[0]
         report(f"{name}: times as fast", theirs / ours, at_least=5)
     seconds, memory = apart(reorder_many)
     report("reorder points of 100,000 synthetic parts, two cores: seconds", seconds, at_most=20)

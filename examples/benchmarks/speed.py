@@ -159,7 +159,9 @@ def growth(kind, count, length):
     if Path("/proc/self/clear_refs").exists():  # forget the peak of making the frame
         Path("/proc/self/clear_refs").write_text("5")
         before = peak_memory()
-    return timed(lambda: len(work(frame)), cores=2)[0], peak_memory() - before
+    return timed(lambda: len(work(frame)), 3 if kind == "Panel" else 1, 2)[
+        0
+    ], peak_memory() - before
 
 
 def scaling():

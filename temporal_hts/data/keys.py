@@ -68,8 +68,8 @@ def default_keys(
             return []
         if len(text) == 1 and frame[text[0]].nunique() * 3 <= len(np.unique(time)):
             return text
-    elif _identify(frame, filled, time):
-        return _without_remarks(frame, filled, time)
+    elif count := _identify(frame, filled, time):
+        return _without_remarks(frame, filled, time, count)
     elif spelling.from_file:  # where part numbers are text like everything else
         ids = [c for c in columns if c not in text and _holds_ids(frame[c])]
         ids = [c for c in ids if frame[c].nunique() * 3 <= len(frame)]
@@ -117,22 +117,25 @@ def same_but_for_case(keys: pd.DataFrame) -> Mask:
     )
 
 
-def _without_remarks(frame: pd.DataFrame, keys: list[Hashable], time: Ints) -> list[Hashable]:
+def _without_remarks(
+    frame: pd.DataFrame, keys: list[Hashable], time: Ints, count: int
+) -> list[Hashable]:
     """A column that leaves under three rows to a series, and that is not needed, is a remark."""
-    for key in keys[::-1] if time.max() >= 3 else ():
-        others = [other for other in keys if other != key]
-        count = len(group_rows(frame, keys)[1])
-        if 3 * count <= len(frame):
+    for key in keys[::-1]:
+        if 3 * count <= len(frame) or time.max() < 3:
             break
-        if len(group_rows(frame, others)[1]) < count and _identify(frame, others, time):
-            keys = others
+        others = [other for other in keys if other != key]
+        if 0 < (fewer := _identify(frame, others, time)) < count:
+            keys, count = others, fewer
     return keys
 
 
-def _identify(frame: pd.DataFrame, keys: list[Hashable], time: Ints) -> bool:
+def _identify(frame: pd.DataFrame, keys: list[Hashable], time: Ints) -> int:
+    """The number of series if `keys` and the time identify each row, and otherwise 0."""
     series, labels = group_rows(frame, keys)
     periods = int(time.max()) + 1
-    return len(compact(series * periods + time, len(labels) * periods)[1]) == len(frame)
+    cells = compact(series * periods + time, len(labels) * periods)[1]
+    return len(labels) if len(cells) == len(frame) else 0
 
 
 def _holds_labels(column: pd.Series, spelling: Spelling) -> bool:

@@ -85,15 +85,9 @@ class MeanFit(Fit):
 
     def outlook(self, ahead: Ahead) -> Outlook:
         mean = np.repeat(self.mean, ahead.horizon, axis=1)
-        values, observed = self.values, self.batch.observed[:, None]
-
-        def errors(shocks: Floats) -> Floats:
-            spread = root_mean_square(values - mean[:, :1], values)[:, None]
-            return innovations(spread, np.broadcast_to(spread / np.sqrt(observed), mean.shape))(
-                shocks
-            )
-
-        return Outlook(level_only(mean), errors)
+        spread = root_mean_square(self.values - self.mean, self.values)[:, None]
+        doubt = np.broadcast_to(spread / np.sqrt(self.batch.observed)[:, None], mean.shape)
+        return Outlook(level_only(mean), innovations(spread, doubt))
 
     def summary(self) -> pd.DataFrame:
         return self.table(model="Mean")

@@ -11,6 +11,7 @@ from scipy import sparse
 from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.data.batch import Batch
 from temporal_hts.errors import MAX_HORIZON, InputError, check_choice, check_count
+from temporal_hts.metrics import ratio
 from temporal_hts.models.adapters import as_model
 from temporal_hts.models.contract import SEASON, Ahead, Fit, Outlook
 from temporal_hts.models.decomposition import season_means
@@ -55,18 +56,19 @@ class ADIDA(Model):
             check_count("factor", self.factor, most=MAX_HORIZON)
 
     def estimate(self, batch: Batch) -> Fit:
+        demands = Demands(batch.values)
         if isinstance(self.factor, np.ndarray):  # one for each of the caller's series
             wanted = self.factor[batch.ids]
         elif self.factor == "lead_time":
             raise InputError("factor='lead_time' is for th.reorder_points. Here, give the number")
         elif self.factor == "auto":
-            wanted = np.rint(np.nan_to_num(Demands(batch.values).interval, posinf=1))
+            wanted = np.rint(np.nan_to_num(demands.interval, posinf=1))
         else:
             wanted = np.full(len(batch), self.factor)
-        factors = np.clip(wanted, 1, batch.observed).astype(np.int64)
+        factors = np.clip(wanted, 1, demands.periods).astype(np.int64)
         members = {k: factors == k for k in np.unique(factors).tolist()}
         fit = _BucketsFit(
-            batch, self.model, members, self.overlapping, self.disaggregation == "seasonal"
+            batch, demands, self.model, members, self.overlapping, self.disaggregation == "seasonal"
         )
         detail = "too short for the bucket, so a smaller one is used"
         fit.notes = [*fit.notes, *noted("fallback", detail, factors < wanted)]
@@ -97,12 +99,12 @@ class IMAPA(Model):
     def estimate(self, batch: Batch) -> Fit:
         demands = Demands(batch.values)
         largest = self.largest or np.maximum(demands.longest, demands.leading) + 1
-        largest = np.minimum(largest, batch.observed // _LEAST_DEMANDS) * (
+        largest = np.minimum(largest, demands.periods // _LEAST_DEMANDS) * (
             demands.count >= _LEAST_DEMANDS
         )
         members = {k: np.maximum(largest, 1) >= k for k in range(1, max(largest.max(), 1) + 1)}
         return _BucketsFit(
-            batch, _ByClass(alpha=self.alpha, factor=batch.factor), members, False, False
+            batch, demands, _ByClass(alpha=self.alpha, factor=batch.factor), members, False, False
         )
 
 
@@ -126,13 +128,14 @@ class _BucketsFit(Fit):
     def __init__(
         self,
         batch: Batch,
+        demands: Demands,
         model: Model,
         members: dict[int, Mask],
         overlapping: bool,
         seasonal: bool,
     ) -> None:
         self.values, length = batch.values, batch.values.shape[1]
-        self.plain = MeanFit(batch)
+        self.plain, self.demands = MeanFit(batch), demands
         # A seasonal profile takes the place of the base model's season, which would count twice.
         self.profile = (
             season_means(batch.values, batch.season_length) if seasonal else np.ones((1, 1))
@@ -151,14 +154,13 @@ class _BucketsFit(Fit):
             note.moved(rows) for rows, phase, fit in self.levels if phase == 0 for note in fit.notes
         ]
 
-    def _mean(self, pieces: list[Floats], otherwise: Floats) -> Floats:
+    def _mean(self, pieces: list[Floats]) -> Floats:
         rows, stack = np.concatenate([rows for rows, _, _ in self.levels]), np.concatenate(pieces)
         summing = sparse.csc_array(
-            (np.ones(len(rows)), rows, np.arange(len(rows) + 1)), (len(otherwise), len(rows))
+            (np.ones(len(rows)), rows, np.arange(len(rows) + 1)), (len(self.values), len(rows))
         )
         known = stack == stack
-        total, count = summing @ np.where(known, stack, 0.0), summing @ known
-        return np.divide(total, count, out=otherwise.copy(), where=count > 0)
+        return ratio(summing @ np.where(known, stack, 0.0), summing @ known)
 
     def _season(self, start: int, stop: int) -> Floats:
         return self.profile[:, np.arange(start, stop) % self.profile.shape[1]]
@@ -170,26 +172,27 @@ class _BucketsFit(Fit):
             spread = np.repeat(level.fit.fitted / level.factor, int(level.factor), axis=1)
             pieces.append(np.full((len(rows), length), np.nan))
             pieces[-1][:, length - phase - spread.shape[1] : length - phase] = spread
-        return self._mean(pieces, np.full_like(self.values, np.nan)) * self._season(0, length)
+        return self._mean(pieces) * self._season(0, length)
 
     @property
     def estimates(self) -> Floats:
         return np.where(np.isnan(self.fitted), self.plain.fitted, self.fitted)
 
     def outlook(self, ahead: Ahead) -> Outlook:
-        length, demands = self.values.shape[1], Demands(self.values)
-        plain = self.plain.outlook(ahead)
+        length, demands = self.values.shape[1], self.demands
         pieces = [level.per_period(ahead, phase, parts=False) for _, phase, level in self.levels]
-        flat = self._mean(pieces, plain.mean)
+        flat, plain = self._mean(pieces), self.plain
+        if np.isnan(flat).any():  # gaps left no bucket
+            flat = np.where(np.isnan(flat), plain.mean, flat)
         mean = flat * self._season(length, length + ahead.horizon)
         outlook = rate_outlook(
             mean, 1 / demands.interval, demands.variation, demands.periods, demands.count
         )
-        # A series with negative values is not made of sizes and chances.
-        signed = (np.fmin.reduce(self.values, axis=1) < 0)[:, None, None]
 
         def errors(shocks: Floats) -> Floats:
-            return np.where(signed, plain.errors(shocks), outlook.errors(shocks))
+            # A series with negative values is not made of sizes and chances.
+            signed = (plain.batch.lowest < 0)[:, None, None]
+            return np.where(signed, plain.outlook(ahead).errors(shocks), outlook.errors(shocks))
 
         return replace(outlook, errors=errors).moved_to(flat).moved_to(mean, SEASON)
 

@@ -25,6 +25,7 @@ from temporal_hts.multilevel.pooling import pool_of
 from temporal_hts.multilevel.smooth import smooth_fit
 from temporal_hts.notes import Note, noted
 
+_SLOW_CUT = 1.1  # small counts with a few zeros show no trend that could be trusted
 _BRISK = 3.0  # units a period
 _LEAST_SILENCE = 6  # periods without demand that can show a launch or an end
 
@@ -143,7 +144,9 @@ def _open_fit(batch: Batch, pool: Pool) -> Fit:
 def _regular_fit(batch: Batch, pool: Pool) -> Fit:
     if batch.regressors:
         return regressed(batch, partial(_regular_fit, pool=pool), proportional=True)
-    sparse = (Demands(batch.values).interval >= INTERVAL_CUT) & batch.nonnegative
+    demands = Demands(batch.values)
+    slow = batch.whole & (demands.total < _BRISK * demands.periods)
+    sparse = (demands.interval >= np.where(slow, _SLOW_CUT, INTERVAL_CUT)) & batch.nonnegative
     if sparse.any():
         sparse[sparse] = ~has_season(batch.take(sparse), 3.0)
     return route(

@@ -36,6 +36,9 @@ class LevelFit:
         finest: Their fit, whose cleaned values are bucketed and whose estimates fill the gaps.
         edges: Where the buckets begin and end.
         least: The fewest buckets that are worth fitting. Other series get NaN for a forecast.
+
+    Attributes:
+        distrust: A factor on the residuals, by which a caller can give the level less weight.
     """
 
     def __init__(
@@ -51,7 +54,7 @@ class LevelFit:
         label: str,
         how: str = "sum",
     ) -> None:
-        self.factor, self.how = factor, how
+        self.factor, self.how, self.distrust = factor, how, 1.0
         self.fit, self.notes = finest, list(finest.notes)
         if factor == 1:
             return
@@ -93,7 +96,7 @@ class LevelFit:
     @property
     def residuals(self) -> Floats:
         residuals = self.fit.values - self.fit.estimates
-        return residuals if self.factor == 1 else residuals * self.sizes
+        return residuals if self.factor == 1 else residuals * self.sizes * self.distrust
 
     def outlook(self, ahead: Ahead, edges: Ints) -> Outlook:
         """The buckets between `edges`, counted from the origin. Errors take shocks by period."""

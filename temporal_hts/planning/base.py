@@ -15,7 +15,7 @@ from temporal_hts.models.adapters import as_model
 from temporal_hts.models.contract import Ahead, Fit, Outlook
 from temporal_hts.models.model import Model
 from temporal_hts.models.routing import merged
-from temporal_hts.models.seasons import LongSeason, closed_seasons
+from temporal_hts.models.seasons import CYCLES, LongSeason, closed_seasons
 from temporal_hts.multilevel.auto import Auto
 from temporal_hts.multilevel.buckets import LevelFit, by_cycle
 from temporal_hts.multilevel.thief import LEAST_BUCKETS, in_cycles
@@ -23,6 +23,7 @@ from temporal_hts.notes import Note
 from temporal_hts.planning.timeline import Timeline
 
 _SPARSE_BUCKETS = 24  # under which a level only adds noise to `Auto`'s model of sparse demand
+_SEEN_BEFORE = 4.0  # on the residuals of a level that `Auto` has used, lest it count twice
 _RECENT_PERIODS = 365  # of residuals, or four cycles if that is more
 
 
@@ -187,6 +188,12 @@ def _fit_stages(
         )
         if routine:
             fit.notes = [replace(note, kind="levels") for note in fit.notes]
+        if (
+            routine
+            and batch.season_length not in CYCLES
+            and batch.season_length % stage.factor == 0
+        ):
+            fit.distrust = _SEEN_BEFORE
         fits.insert(0, (fit, fit.outlook(ahead, stage.ahead)))
         # A named holiday has an effect on its day, and is lost in the noise of a week.
         names = [name for name in batch.regressors if not str(name).startswith(NAMED_HOLIDAY)]
