@@ -40,7 +40,7 @@ def test_a_page_runs(page, capsys):
     for language, code in re.findall(r"```(python|sh)\n(.*?)```", PAGES[page], re.DOTALL):
         if language == "python":
             exec(code, names)
-        for line in re.findall(r"temporal-hts (.*)", code) if language == "sh" else ():
+        for line in re.findall(r"temporal[-_]hts (.*)", code) if language == "sh" else ():
             result = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
             assert result.exit_code == 0, result.stderr
     assert capsys.readouterr().out

@@ -70,7 +70,7 @@ def emergency():
     from statsforecast.models import AutoARIMA
 
     values = harness.load("aedemand").pivot(index="series", columns="ds", values="y").to_numpy()
-    # As in the paper, the weekly season is differenced out. A search at lag 52 would take hours.
+    # A long season may be differenced out. A search for terms at lag 52 would take hours.
     search = {"approximation": True, "max_P": 0, "max_Q": 0, "max_p": 3, "max_q": 3}
     factors, errors = [52, 26, 13, 4, 2, 1], {name: [] for name in EMERGENCY}
     model = th.THieF(
