@@ -55,6 +55,7 @@ def drift_fit(batch: Batch) -> Fit:
         explained = slope**2 * (n * n - 1) / 12
         noise = _CLEAR * np.maximum(variance - explained, 0) / np.maximum(n - 2, 1)
         clear = np.nan_to_num(ratio(explained, explained + noise))
+        clear *= n * adjusted.factor >= 5  # a new part's first few periods line up by chance
         return np.asarray(slope * clear * np.where(slope > 0, _RISE, _FALL))
 
     return _ThetaFit(batch, drift)

@@ -33,6 +33,10 @@ def test_is_not_thrown_by_a_gross_error(at, spike):
     assert plan["forecast"].iloc[-1] == pytest.approx(1440, rel=0.08)
 
 
+def test_three_points_make_no_trend():
+    assert auto([2.0, 5.0, 9.0], 12)[0].max() <= 9
+
+
 def test_keeps_a_step():
     mean, notes = auto(np.append(100 + 3 * NOISE[:44], 500 + 3 * NOISE[44:48]))
     assert mean.min() > 400 and "outliers" not in notes

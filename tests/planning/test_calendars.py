@@ -126,6 +126,12 @@ def test_closed_days_are_zero():
         np.testing.assert_allclose(plan.loc[~shut, "forecast"], 30, rtol=0.1)
 
 
+def test_a_day_on_which_one_store_is_closed():
+    closed = pd.DataFrame({"store": ["a1"], "ds": ["2019-07-25"]})
+    day = by_level(stores(200, "D"), "1M", "D,W", structure="state/store", closed=closed)["D"]
+    assert day.loc[day["forecast"] == 0, "store"].to_dict() == {pd.Timestamp("2019-07-25"): "a1"}
+
+
 def test_a_pin_in_the_current_month_spares_actuals_and_closed_days():
     fixed = pd.DataFrame({"level": ["M"], "ds": ["2024-03-01"], "forecast": [41]})
     plan = by_level(days("2023-01-01", "2024-03-17"), "1M", ["D", "M"], fixed=fixed, closed="SUN")
