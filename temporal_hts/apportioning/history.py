@@ -81,9 +81,8 @@ class Parts:
         """Parts that never sold, or that have been silent for too long to be chance."""
         demands = Demands(self.values)
         silent = (demands.trailing >= _LEAST_SILENCE) & (demands.trailing > 2 * demands.longest)
-        active = demands.periods - demands.leading - demands.trailing
         ended = silent & implausible_wait(
-            demands.trailing, demands.count, np.maximum(active, demands.count)
+            demands.trailing, demands.count, np.maximum(demands.active, demands.count)
         )
         ended |= demands.count == 0
         return np.asarray(ended & (self.wholes @ ~ended > 0)[self.whole_of])

@@ -1,6 +1,6 @@
 """Side tables, such as pins and future prices, whose rows refer to a panel's series and periods."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -30,10 +30,7 @@ class DatedRows:
 
     @classmethod
     def read(cls, sheet: Sheet, panel: Panel, name: str) -> "DatedRows":
-        own = panel.spelling
-        spelling = replace(
-            sheet.spelling, decimal=own.decimal, dayfirst=own.dayfirst, timezone=panel.grid.zone
-        )
+        spelling = panel.spelling_of(sheet.spelling)
         frame = sheet.frame
         if frame.empty:
             raise InputError(f"{name} has no rows")

@@ -109,6 +109,11 @@ class Panel:
         panel.values, panel.grid, panel.regressors, panel.unfinished, panel.first_rows = matrix
         return panel
 
+    def spelling_of(self, other: Spelling) -> Spelling:
+        """That of a side table, such as pins or future prices, which is read as the data was."""
+        own = self.spelling
+        return replace(other, decimal=own.decimal, dayfirst=own.dayfirst, timezone=self.grid.zone)
+
     def outline(self, keys: pd.DataFrame) -> "Panel":
         """A panel on this one's grid with other `keys`, and no rows of values."""
         outline, empty = copy.copy(self), np.empty((0, self.grid.length))

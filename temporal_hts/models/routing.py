@@ -40,9 +40,7 @@ class Routed(Fit):
         )
 
     def summary(self) -> pd.DataFrame:
-        tables = [(rows, fit.summary()) for rows, fit in self.pieces]
-        placed = [table.set_axis(pd.Index(rows[table.index])) for rows, table in tables]
-        return pd.concat(placed).sort_index(kind="stable") if placed else pd.DataFrame()
+        return placed([(rows, fit.summary()) for rows, fit in self.pieces])
 
     def by_factor(self, ahead: Ahead) -> dict[int, Floats]:
         levels: dict[int, Floats] = {}
@@ -57,6 +55,12 @@ class Routed(Fit):
         for (rows, _), array in zip(self.pieces, arrays, strict=True):
             whole[rows] = array
         return whole
+
+
+def placed(tables: Sequence[tuple[Ints, pd.DataFrame]]) -> pd.DataFrame:
+    """One summary from those of some rows."""
+    moved = [table.set_axis(pd.Index(rows[table.index])) for rows, table in tables if len(table)]
+    return pd.concat(moved).sort_index(kind="stable") if moved else pd.DataFrame()
 
 
 def merged(count: int, horizon: int, pieces: Sequence[tuple[Ints, Outlook]]) -> Outlook:

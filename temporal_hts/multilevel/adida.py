@@ -21,7 +21,7 @@ from temporal_hts.models.intermittent.croston import CROSTON, SBA_RULE, CrostonF
 from temporal_hts.models.intermittent.rates import rate_outlook
 from temporal_hts.models.model import Model
 from temporal_hts.models.naive import MeanFit
-from temporal_hts.models.routing import route
+from temporal_hts.models.routing import placed, route
 from temporal_hts.multilevel.buckets import LevelFit, even_edges, level_season
 from temporal_hts.notes import noted
 
@@ -197,8 +197,5 @@ class _BucketsFit(Fit):
         return replace(outlook, errors=errors).moved_to(flat).moved_to(mean, SEASON)
 
     def summary(self) -> pd.DataFrame:
-        tables = [(rows, level.summary()) for rows, phase, level in self.levels if phase == 0]
-        placed = [
-            table.set_axis(pd.Index(rows[table.index])) for rows, table in tables if len(table)
-        ]
-        return pd.concat(placed or [self.plain.summary()]).sort_index(kind="stable")
+        table = placed([(rows, fit.summary()) for rows, phase, fit in self.levels if phase == 0])
+        return table if len(table) else self.plain.summary()

@@ -69,9 +69,8 @@ class _AutoFit(Adjusted):
         self.classes = demands.classes
         late, ended = (_silent(batch, demands, run) for run in (demands.leading, demands.trailing))
         # Among rare or small counts a long wait is better read as a low rate.
-        active = demands.periods - demands.leading - demands.trailing
-        late &= (active < INTERVAL_CUT * demands.count) & ~(
-            batch.whole & (demands.total < _BRISK * active)
+        late &= (demands.active < INTERVAL_CUT * demands.count) & ~(
+            batch.whole & (demands.total < _BRISK * demands.active)
         )
         if late.any():
             waiting = np.cumsum(batch.values > 0, axis=1) == 0
@@ -120,11 +119,10 @@ def _silent(batch: Batch, demands: Demands, run: Ints) -> Mask:
     long = (run >= max(_LEAST_SILENCE, 3 * season) / (2 if batch.season_length == 4 else 1)) & (
         run > 2 * demands.longest
     )
-    active = demands.periods - demands.leading - demands.trailing
     rows = np.flatnonzero(long & batch.nonnegative & (demands.count >= 3))
     result = np.zeros(len(batch), bool)
     # The first and last demands are no evidence of the rate: they are there by definition.
-    result[rows] = implausible_wait(run[rows], demands.count[rows] - 2, active[rows] - 2)
+    result[rows] = implausible_wait(run[rows], demands.count[rows] - 2, demands.active[rows] - 2)
     return result
 
 

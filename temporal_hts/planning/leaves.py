@@ -48,7 +48,7 @@ class Leaves:
         self.closed = closed_periods(options.closed, panel, timeline.horizon)
         past, ahead = known_regressors(panel, timeline.horizon, options.future, options.holidays)
         even = {name: clock.even(x, length, flow=False) for name, x in ahead.items()}
-        self.ahead = Ahead(int(timeline.steps.max()) + 1, even)
+        self.ahead = Ahead(timeline.reach, even)
         raw = Batch(panel.values, timeline.stages[-1].season_length, keys, ids, past)
         self.whole, self.nonnegative = raw.whole, raw.nonnegative
         if isinstance(options.nonnegative, bool):

@@ -1,8 +1,9 @@
 """The distribution of a plan: joint paths, and quantiles from them or from a Gaussian's moments.
 
 Base errors at all levels of time are driven by the same shocks, and those of different series by
-shocks that are correlated as their residuals were. They pass through the reconciliation that the
-means did. Each bottom cell then takes its own distribution's value at the score that it drew.
+shocks that are correlated as their residuals were. They are reconciled as the means were, but
+see `CrossProjection.unlinked`. Each bottom cell then takes its own distribution's value at
+the score that it drew.
 """
 
 from collections.abc import Iterator, Sequence

@@ -1,6 +1,6 @@
 """Numbers that a plan must hit, and the least change to its bottom cells that hits them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -42,12 +42,7 @@ class Pins:
         """Where there are `totals`, a key that is empty or left out is summed over."""
         sheet = as_sheet(fixed)
         frame = sheet.frame
-        spelling = replace(
-            sheet.spelling,
-            decimal=panel.spelling.decimal,
-            dayfirst=panel.spelling.dayfirst,
-            timezone=panel.grid.zone,
-        )
+        spelling = panel.spelling_of(sheet.spelling)
         values = read_numbers(frame[need_column(frame, "forecast", "fixed")], spelling)
         frame, values = frame[values == values], values[values == values]
         if frame.empty:

@@ -40,6 +40,7 @@ class Timeline:
     Attributes:
         columns: `level`, `ds` and `end` of each row.
         past, ahead: Each row's weights on the last periods of history, and on those of the horizon.
+        reach: The steps of even time that the horizon takes.
         shares: How much of each period of the horizon is still to come.
         stages: The fitted levels, from the coarsest to the data's own.
         stage_of: Each row's place in `stages`.
@@ -61,6 +62,7 @@ class Timeline:
         )
         self.horizon = read_horizon(horizon, grid, self.levels, calendar)
         self.steps, self.lengths = self.clock.ahead(self.horizon)
+        self.reach = int(self.steps.max()) + 1
         self.shares = np.ones(self.horizon)
         self._report()
         self._stage(season)
@@ -88,7 +90,7 @@ class Timeline:
         self.past, self.ahead = weights[:, :back], weights[:, back:]
 
     def _stage(self, season: int) -> None:
-        grid, reach = self.clock.grid, int(self.steps.max()) + 1
+        grid, reach = self.clock.grid, self.reach
         # Levels that differ only in where they start are the same once they are shifted.
         coarse = {round(x.factor): x for x in self.levels if round(x.factor) > 1}
         stages = [_shifted(coarse[k], grid, season, reach) for k in sorted(coarse, reverse=True)]

@@ -98,9 +98,7 @@ def whole_structure(
     upper = Batch(
         values, timeline.stages[-1].season_length, keys, np.arange(structure.uppers), past
     )
-    ahead = Ahead(
-        int(timeline.steps.max()) + 1, {name: x[:, length:] for name, x in regressors.items()}
-    )
+    ahead = Ahead(timeline.reach, {name: x[:, length:] for name, x in regressors.items()})
     order = np.argsort(np.concatenate([part.nodes for part in parts]))
     facts = _joined([part.facts for part in parts], order)
     nonnegative = structure.all_of(facts.nonnegative, structure.summing.data > 0)

@@ -20,6 +20,7 @@ class Demands:
     Attributes:
         leading, trailing, longest: Periods without demand before the first demand, after the last,
             and in the longest wait between two.
+        active: Periods from the first demand to the last.
         interval: Periods to a demand, on average.
         variation: The squared coefficient of variation of the demands' sizes.
         signature: A number that follows from the values alone, and looks random.
@@ -30,6 +31,7 @@ class Demands:
         _count(values, facts)
         self.periods, self.count, self.leading, self.trailing, self.longest = facts[:5].astype(int)
         self.total, squares, self.signature = facts[5:]
+        self.active = self.periods - self.leading - self.trailing
         with np.errstate(all="ignore"):
             self.interval = self.periods / self.count
             spread = (self.count * squares / self.total**2 - 1) * self.count / (self.count - 1)
