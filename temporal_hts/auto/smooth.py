@@ -34,17 +34,19 @@ from temporal_hts.tuning.smooth import (
     LONG_HISTORY,
     LONG_HISTORY_SEASONS,
     LONG_SEASON,
+    SLOW_SMOOTHING,
     TAILS,
 )
 
 _ETS = ETS(selection="average")
 _ADDITIVE = ETS(form="AZZ", selection="average")  # as good on long series, at a third of the cost
+# A plan of days seldom has quarters, so this gives its weeks the long memory that they would.
+_SLOW_LEVEL = LongSeason(ETS(form="ANN", alpha=SLOW_SMOOTHING))
 
 
 def smooth_fit(batch: Batch, aggregate: bool = True) -> Fit:
     """Without `aggregate`, ETS is fitted at the batch's own level alone."""
-    models = _models(batch.season_length)
-    short, long = (model if aggregate else model.at_one_level() for model in models)
+    short, long = _models(batch.season_length, aggregate, summed=batch.factor > 1)
     if batch.season_length not in CYCLES:
         return short.run(batch)
     season = CYCLES[batch.season_length][0]
@@ -53,12 +55,17 @@ def smooth_fit(batch: Batch, aggregate: bool = True) -> Fit:
 
 
 @cache
-def _models(season_length: int) -> tuple[Model, Model]:
+def _models(season_length: int, aggregate: bool, *, summed: bool) -> list[Model]:
     """The model of a short history, and that of a long one."""
-    if season_length not in CYCLES:
-        return _months(season_length), _months(season_length)
-    season = CYCLES[season_length][0]
-    return _weeks() if season == 1 else _days(season) if season <= 7 else _hours(season)
+    season = CYCLES[season_length][0] if season_length in CYCLES else None
+    if season is None:
+        models = _months(season_length), _months(season_length)
+    else:
+        models = _weeks() if season == 1 else _days(season) if season <= 7 else _hours(season)
+    if aggregate:
+        return list(models)
+    alone = [model.at_one_level() for model in models]
+    return [_Average([model, _SLOW_LEVEL]) for model in alone] if summed and season == 1 else alone
 
 
 def _months(season: int) -> Model:

@@ -184,6 +184,7 @@ class StructuralMAPA(AcrossSeries[_Parents]):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice("combination", self.combination, COMBINATIONS)
+        check_choice("hybrid", self.hybrid, (False, True))
 
     def from_panel(self, model: Model, batch: Batch) -> _Parents:
         keys = batch.keys.iloc[batch.ids].reset_index(drop=True)

@@ -13,19 +13,19 @@ import numpy as np
 
 from temporal_hts.arrays import Floats, Ints
 from temporal_hts.compute.jit import helper, kernel
-from temporal_hts.models.seasons import CYCLES
-
-_ORIGINS = 32
-_ORIGINS_A_HORIZON = 6
-
-# Pairs of a smoothing weight and a share of the long-run drift. Their forecasts are averaged with
-# weights that fall as a power of their mean absolute errors: half of the periods, as in a tempered
-# likelihood, within these limits.
-_ALPHAS = np.array([0.005, 0.02, 0.06, 0.2, 0.5, 0.9, 0.2, 0.7])
-_DRIFTS = np.array([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0, 1.0])
-_LEAST_POWER, _MOST_POWER = 10.0, 50.0
-_YEAR_MEMORY, _WEEK_MEMORY = 0.75, 0.93  # the weight of a cycle against the next
-_GROWTH = 0.75  # errors grow as this power of the level: a half for counts, and one for shares
+from temporal_hts.models.cycles import CYCLES
+from temporal_hts.tuning.rolling import (
+    DRIFT_SHARES,
+    ERROR_GROWTH,
+    LEAST_POWER,
+    MOST_GROWTH,
+    MOST_POWER,
+    ORIGINS,
+    ORIGINS_A_HORIZON,
+    SMOOTHINGS,
+    WEEK_MEMORY,
+    YEAR_MEMORY,
+)
 
 
 class RollingErrors(NamedTuple):
@@ -51,10 +51,10 @@ def rolling_errors(
     """From origins that go back from the end in even steps. Days keep to one day of the week."""
     count, length = values.shape
     season, cycle = CYCLES.get(season_length, (season_length, 0.0))
-    spacing = -(-min(horizon, length) // _ORIGINS_A_HORIZON)
+    spacing = -(-min(horizon, length) // ORIGINS_A_HORIZON)
     if cycle and horizon >= season:
         spacing = -(-spacing // season) * season
-    origins = np.arange(length, 0, -spacing)[: _ORIGINS + 1].copy()
+    origins = np.arange(length, 0, -spacing)[: ORIGINS + 1].copy()
     errors = np.full((count, len(origins) - 1, min(horizon, length)), np.nan)
     forecasts, one_step = np.full((count, horizon), np.nan), np.full(count, np.nan)
     values, residuals = (np.require(x, np.float64, ["C", "W"]) for x in (values, residuals))
@@ -75,7 +75,7 @@ def _roll(
     one_step: Floats,
 ) -> None:
     """The first of the `origins` is the end of the history."""
-    length, ways = values.shape[1], len(_ALPHAS)
+    length, ways = values.shape[1], len(SMOOTHINGS)
     y, running = np.empty(length), np.zeros((2, length + 1))
     short, long = np.ones(length + season), np.ones(length + max(cycle, 1))
     work, levels = np.empty((2, length + max(season, cycle))), np.empty((len(origins), ways))
@@ -89,8 +89,8 @@ def _roll(
             used += 1
         if used < 2:
             continue
-        _indices(running, first, season, 1, _WEEK_MEMORY if cycle else _YEAR_MEMORY, work, short)
-        _indices(running, first, cycle, season, _YEAR_MEMORY, work, long)
+        _indices(running, first, season, 1, WEEK_MEMORY if cycle else YEAR_MEMORY, work, short)
+        _indices(running, first, cycle, season, YEAR_MEMORY, work, long)
 
         for way in range(ways):
             totals[way] = weights[way] = missed[way] = 0.0
@@ -100,7 +100,7 @@ def _roll(
                 rise = _mean(running, t - year, t) - start
                 slope = rise / (t - first - year) if t > first + year and np.isfinite(rise) else 0.0
                 for way in range(ways):  # a smoothed level lags a drift by 1 / alpha periods
-                    lag = _DRIFTS[way] * slope / _ALPHAS[way]
+                    lag = DRIFT_SHARES[way] * slope / SMOOTHINGS[way]
                     levels[k, way] = totals[way] / weights[way] + lag
                 slopes[k], k = slope, k - 1
             if t == length or np.isnan(y[t]):
@@ -109,19 +109,19 @@ def _roll(
             if k < used - 1 and not np.isnan(residuals[i, t]):
                 model_missed += abs(residuals[i, t])
                 for way in range(ways):
-                    level = totals[way] / weights[way] + _DRIFTS[way] * slope / _ALPHAS[way]
+                    level = totals[way] / weights[way] + DRIFT_SHARES[way] * slope / SMOOTHINGS[way]
                     missed[way] += abs(y[t] - level * index)
             for way in range(ways):
-                totals[way] = (1 - _ALPHAS[way]) * totals[way] + y[t]
-                weights[way] = (1 - _ALPHAS[way]) * weights[way] + index + 1e-12
+                totals[way] = (1 - SMOOTHINGS[way]) * totals[way] + y[t]
+                weights[way] = (1 - SMOOTHINGS[way]) * weights[way] + index + 1e-12
 
         least, total, drift = np.inf, 0.0, 0.0
-        power = min(max((length - origins[used - 1]) / 2, _LEAST_POWER), _MOST_POWER)
+        power = min(max((length - origins[used - 1]) / 2, LEAST_POWER), MOST_POWER)
         for way in range(ways):
             least = min(least, missed[way])
         for way in range(ways):
             weights[way] = (least / missed[way]) ** power if missed[way] > least else 1.0
-            total, drift = total + weights[way], drift + weights[way] * _DRIFTS[way]
+            total, drift = total + weights[way], drift + weights[way] * DRIFT_SHARES[way]
         one_step[i], today = model_missed / least, _mean(running, length - year, length)
 
         for k in range(used):
@@ -130,7 +130,9 @@ def _roll(
                 level += weights[way] / total * levels[k, way]
             middle = min(origin + errors.shape[2] // 2, length)
             then = _mean(running, middle - year, middle)
-            growth = min(max(today / then, 0.25), 4.0) ** _GROWTH if then * today > 0 else 1.0
+            growth = 1.0
+            if then * today > 0:
+                growth = min(max(today / then, 1 / MOST_GROWTH), MOST_GROWTH) ** ERROR_GROWTH
             phase = place = 0
             for h in range(min(errors.shape[2], length - origin) if k else forecasts.shape[1]):
                 value = max(level + h * slope, 0.0) * short[origin + phase] * long[origin + place]

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from temporal_hts.auto.model import Auto
 from temporal_hts.errors import InputError, listed
 from temporal_hts.models.adapters import as_model
-from temporal_hts.models.cycles import CYCLES
 from temporal_hts.models.model import Model
 from temporal_hts.models.seasons import LongSeason
 from temporal_hts.multilevel.buckets import learned_at
@@ -21,14 +20,12 @@ class LevelModels:
 
     Attributes:
         levels: The names of the fitted levels, from the coarsest to the data's own.
-        alone: Those at which a model fits no hierarchy of its own, since the plan's covers it.
         learned: By name and level, the models that have learned from a coarser level.
     """
 
     named: dict[str, Model]
     bottom_group: str | None
     levels: Sequence[str]
-    alone: Sequence[str]
     learned: dict[tuple[str, str], Model] = field(default_factory=dict)
 
     @classmethod
@@ -39,10 +36,7 @@ class LevelModels:
                 f"model names {listed(sorted(unknown))}, but the levels are "
                 f"{listed([*groups, *levels, 'default'], 30)}"
             )
-        # Weeks and months that are summed from finer data gain from quarters and years, which
-        # such a plan seldom fits itself.
-        fine = timeline.stages[-1].season_length in CYCLES
-        return cls(named, groups[-1] if groups else None, levels, levels[-1:] if fine else levels)
+        return cls(named, groups[-1] if groups else None, levels)
 
     @property
     def bottom(self) -> Model:
@@ -50,11 +44,12 @@ class LevelModels:
         return self.named[self._name(self.bottom_group, self.levels[-1])]
 
     def at(self, group: str | None, level: str) -> Model:
+        """A plan with several levels reconciles them itself, so no model does that inside."""
         name = self._name(group, level)
         model = self.learned.get((name, level), self.named[name])
         if len(self.levels) == 1:
             return model
-        model = model.at_one_level() if level in self.alone else model
+        model = model.at_one_level()
         return LongSeason(model) if model.plan_needs.long_season else model
 
     def _name(self, group: str | None, level: str) -> str:
