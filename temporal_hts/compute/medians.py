@@ -1,7 +1,4 @@
-"""Order statistics for kernels. numba's own allocate on every call, and are slow to compile.
-
-Delete the `__pycache__` folders after editing this file: see `jit.py`.
-"""
+"""Order statistics for kernels. numba's own allocate on every call, and are slow to compile."""
 
 from temporal_hts.arrays import Floats
 from temporal_hts.compute.jit import helper

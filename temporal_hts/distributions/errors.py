@@ -45,6 +45,10 @@ class Errors(ABC):
         """The same errors, in the form that is quickest for so many columns of shocks in all."""
         return self
 
+    def compact(self) -> "Errors":
+        """The same errors, precise enough to draw samples from, in less memory if they can be."""
+        return self
+
     def in_full(self) -> "Loadings":
         """The same as a weight for each series, step and shock."""
         return Loadings(self(np.eye(self.shocks)[None]))
@@ -61,7 +65,7 @@ class Loadings(Errors):
     weights: Floats
 
     def __call__(self, shocks: Floats) -> Floats:
-        return np.asarray(self.weights @ shocks[:, : self.shocks])
+        return np.asarray(self.weights, np.float64) @ shocks[:, : self.shocks]
 
     @property
     def shocks(self) -> int:
@@ -71,9 +75,9 @@ class Loadings(Errors):
         return self
 
     def compact(self) -> Errors:
-        """The same in half the memory, to seven digits whatever a series' units."""
+        """The same in a quarter of the memory, to three digits whatever a series' units."""
         scale = np.abs(self.weights).max(axis=(1, 2), initial=np.finfo(np.float64).tiny)[:, None]
-        return Scaled(Loadings((self.weights / scale[:, :, None]).astype(np.float32)), scale)
+        return Scaled(Loadings((self.weights / scale[:, :, None]).astype(np.float16)), scale)
 
     @classmethod
     def of_samples(cls, samples: Floats) -> "Loadings":

@@ -1,6 +1,7 @@
 """Values of a shifted lognormal with a chance of zero, in one pass over their normal scores."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -64,25 +65,44 @@ _HART_BELOW = (
 )
 
 
-def shifted_lognormal(
-    normal: Floats,
-    mean: Floats,
-    scale: Floats,
-    width: Floats,
-    tails: Floats,
-    chance: Floats,
-    least: Floats,
-    rounded: Mask,
-) -> Floats:
-    """`mean + scale * expm1(width * (score - width / 2))`, as series by steps by columns.
+@dataclass(frozen=True, eq=False)
+class ShiftedLognormal:
+    """At a normal score, the value is `mean + scale * expm1(width * (score - width / 2))`.
 
-    Only the top `chance` of the `normal` scores get such a value, and the others zero. `normal`
-    broadcasts to the result, `rounded` is by series, and the rest are series by steps.
+    Only the top `chance` of the scores get such a value, and the others zero.
+
+    Attributes:
+        parameters: Series by steps by the mean, scale, width, tails, chance and least value.
+        rounded: The series whose values are rounded.
     """
-    law = np.array(np.broadcast_arrays(mean, scale, width, tails, chance, least), np.float64)
-    values = np.empty((*mean.shape, normal.shape[2]))
-    _fill(np.require(normal, np.float64, ["C", "W"]), law, np.array(rounded), values)
-    return values
+
+    parameters: Floats
+    rounded: Mask
+
+    @classmethod
+    def of(
+        cls,
+        mean: Floats,
+        scale: Floats,
+        width: Floats,
+        tails: Floats,
+        chance: Floats,
+        least: Floats,
+        rounded: Mask,
+    ) -> "ShiftedLognormal":
+        parameters = np.empty((*mean.shape, 6))
+        for slot, parameter in enumerate((mean, scale, width, tails, chance, least)):
+            parameters[:, :, slot] = parameter
+        return cls(parameters, np.array(rounded))
+
+    def take(self, rows: slice) -> "ShiftedLognormal":
+        return ShiftedLognormal(self.parameters[rows], self.rounded[rows])
+
+    def at(self, scores: Floats) -> Floats:
+        """Values as series by steps by columns, to which the scores broadcast."""
+        values = np.empty((*self.parameters.shape[:2], scores.shape[2]))
+        _fill(np.require(scores, np.float64, ["C", "W"]), self.parameters, self.rounded, values)
+        return values
 
 
 @helper
@@ -142,12 +162,13 @@ def _scores_among(
 
 
 @kernel
-def _fill(normal: Floats, law: Floats, rounded: Mask, values: Floats) -> None:
+def _fill(normal: Floats, parameters: Floats, rounded: Mask, values: Floats) -> None:
     shares, among = np.empty(values.shape[2]), np.empty(values.shape[2])
     for row in range(values.shape[0]):
         for step in range(values.shape[1]):
-            mean, scale, width = law[0, row, step], law[1, row, step], law[2, row, step]
-            tails, chance, least = law[3, row, step], law[4, row, step], law[5, row, step]
+            own = parameters[row, step]
+            mean, scale, width = own[0], own[1], own[2]
+            tails, chance, least = own[3], own[4], own[5]
             given = normal[min(row, len(normal) - 1), min(step, normal.shape[1] - 1)]
             scores, result, threshold, whole = given, values[row, step], -np.inf, rounded[row]
             if chance < 1:

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import special
 
 from temporal_hts.arrays import Array, Floats, Ints, Mask
-from temporal_hts.distributions.lognormal import shifted_lognormal
+from temporal_hts.distributions.lognormal import ShiftedLognormal
 from temporal_hts.distributions.tables import QuantileTable
 
 _FULL_SKEW = 0.7  # the coefficient of variation from which the lognormal is not shifted
@@ -110,38 +110,39 @@ class Marginals:
     def take(self, rows: Array | slice) -> "Marginals":
         return Marginals(self.nonnegative[rows], self.whole[rows], self.shape.take(rows))
 
+    def quantile_functions(
+        self,
+        mean: Floats,
+        deviation: Floats,
+        periods: Floats | Ints | float = 1,
+        *,
+        rounded: bool = True,
+    ) -> "QuantileFunctions":
+        """Those with this `mean` and `deviation`, which are series by steps.
+
+        Each step is a total over `periods`. Unless `rounded`, counts are left as the values that
+        would round to them.
+        """
+        if self.shape.exposure is not None:
+            periods = periods * self.shape.exposure
+        lognormal = self._lognormal(mean, deviation, periods, rounded)
+        return QuantileFunctions(mean, deviation, self.nonnegative, lognormal, self.shape.table)
+
     def values(
         self,
         mean: Floats,
         deviation: Floats,
-        normal: Floats,
+        scores: Floats,
         periods: Floats | Ints | float = 1,
         *,
         rounded: bool = True,
     ) -> Floats:
-        """The values at standard `normal` scores, as series by steps by columns.
-
-        `mean` and `deviation` are series by steps, each step being a total over `periods`.
-        Unless `rounded`, counts are left as the values that would round to them.
-        """
-        exposure, table = self.shape.exposure, self.shape.table
-        values = self._lognormal(
-            mean, deviation, normal, periods if exposure is None else periods * exposure, rounded
-        )
-        if table is None:
-            return values
-        own = mean[:, :, None] + deviation[:, :, None] * table.at(normal)
-        own = np.maximum(own, np.where(self.nonnegative, 0, -np.inf)[:, None, None])
-        return np.where(np.isnan(own), values, np.rint(own) if table.whole else own)
+        """The values of those quantile functions at some normal scores."""
+        return self.quantile_functions(mean, deviation, periods, rounded=rounded).at(scores)
 
     def _lognormal(
-        self,
-        mean: Floats,
-        deviation: Floats,
-        normal: Floats,
-        periods: Floats | Ints | float,
-        rounded: bool,
-    ) -> Floats:
+        self, mean: Floats, deviation: Floats, periods: Floats | Ints | float, rounded: bool
+    ) -> ShiftedLognormal:
         floored = np.broadcast_to(self.nonnegative[:, None], mean.shape)
         mean = np.where(floored, np.maximum(mean, 0), mean)
         with np.errstate(all="ignore"):
@@ -158,9 +159,7 @@ class Marginals:
         width, deviation = (x / np.sqrt(1 + tails * (6 + 15 * tails)) for x in (width, deviation))
         least = np.where(floored, 1.0 * (self.whole[:, None] & (chance < 1)), -np.inf)
         scale = deviation / np.sqrt(np.expm1(width * width))
-        return shifted_lognormal(
-            normal, mean, scale, width, tails, chance, least, rounded & self.whole
-        )
+        return ShiftedLognormal.of(mean, scale, width, tails, chance, least, rounded & self.whole)
 
     def _chance(self, mean: Floats, variation: Floats, periods: Floats | Ints | float) -> Floats:
         """The chance of any demand: the model's own, or for counts, a negative binomial's."""
@@ -172,3 +171,32 @@ class Marginals:
             chance = np.where(~np.isnan(a) & self.nonnegative[:, None], own, chance)
         chance = np.where(self.whole[:, None], np.fmin(chance, mean), chance)
         return np.where((chance > 1 - 1e-6) | ~self.nonnegative[:, None], 1.0, chance)
+
+
+@dataclass(frozen=True, eq=False)
+class QuantileFunctions:
+    """Each series' value at each step, as a function of a standard normal score."""
+
+    mean: Floats
+    deviation: Floats
+    nonnegative: Mask
+    lognormal: ShiftedLognormal
+    table: QuantileTable | None
+
+    def take(self, rows: slice) -> "QuantileFunctions":
+        return QuantileFunctions(
+            self.mean[rows],
+            self.deviation[rows],
+            self.nonnegative[rows],
+            self.lognormal.take(rows),
+            None if self.table is None else self.table.take(rows),
+        )
+
+    def at(self, scores: Floats) -> Floats:
+        """Values as series by steps by columns, to which the scores broadcast."""
+        values = self.lognormal.at(scores)
+        if self.table is None:
+            return values
+        own = self.mean[:, :, None] + self.deviation[:, :, None] * self.table.at(scores)
+        own = np.maximum(own, np.where(self.nonnegative, 0, -np.inf)[:, None, None])
+        return np.where(np.isnan(own), values, np.rint(own) if self.table.whole else own)

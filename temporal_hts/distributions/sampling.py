@@ -19,8 +19,12 @@ def draw(mean: Floats, deviation: Floats, errors: Floats, marginals: Marginals) 
     Each value is that of its own marginal distribution at the score that its error drew (a
     Gaussian copula), so the paths keep the errors' ties between steps and between series.
     """
-    scores = errors / np.where(deviation > 0, deviation, 1.0)[:, :, None]
-    return marginals.values(mean, deviation, scores)
+    return marginals.values(mean, deviation, as_scores(errors, deviation))
+
+
+def as_scores(errors: Floats, deviation: Floats) -> Floats:
+    """Errors, or their loadings, in units of their deviation."""
+    return np.asarray(errors / np.where(deviation > 0, deviation, 1.0)[:, :, None])
 
 
 def check_quantiles(quantiles: float | Iterable[Any]) -> list[float]:

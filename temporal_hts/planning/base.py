@@ -174,7 +174,7 @@ class BaseForecasts:
         return ErrorCovariance(spec.hierarchy, estimated, residuals)
 
     def planned(self, planner: Planner) -> Plan:
-        return planner.plan(each(planner.block, self.blocks), self.model, self.input_notes)
+        return planner.plan(lambda block: block, self.blocks, self.model, self.input_notes)
 
     def to_frame(self) -> pd.DataFrame:
         """The rows of a plan, with the base forecasts as `forecast`."""

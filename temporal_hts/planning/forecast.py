@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Sequence
 from typing import Unpack
 
-from temporal_hts.compute.threads import each
 from temporal_hts.io.output import expect_rows
 from temporal_hts.notes import warn_once
 from temporal_hts.panel.batch import Data
@@ -21,7 +20,7 @@ from temporal_hts.planning.options import (
     UpperRules,
     split_options,
 )
-from temporal_hts.planning.plan import Plan, PlanBlock
+from temporal_hts.planning.plan import Plan
 from temporal_hts.planning.planner import Planner
 from temporal_hts.planning.specification import Specification
 from temporal_hts.planning.weights import PlanMethodName
@@ -121,11 +120,11 @@ def make_plan(spec: Specification, options: ReconcileOptions) -> Plan:
     if spec.structure is not None:
         return BaseForecasts.fit(spec, history=planner.needs_history).planned(planner)
     series = BottomSeries(spec, spec.panel, spec.nodes)
-
-    def both_stages(rows: slice) -> PlanBlock:
-        return planner.block(BaseBlock.fit(series, rows, history=planner.needs_history))
-
-    blocks = each(
-        both_stages, series.blocks(options.paths * bool(options.quantiles)), "forecasting"
+    # Quantiles follow each step's shock through the whole block, and pins need all of its paths.
+    columns = 2 * spec.timeline.reach if options.fixed is None else options.paths
+    return planner.plan(
+        lambda rows: BaseBlock.fit(series, rows, history=planner.needs_history),
+        series.blocks(columns if options.quantiles else 0),
+        series.models.bottom,
+        series.notes,
     )
-    return planner.plan(blocks, series.models.bottom, series.notes)

@@ -13,7 +13,7 @@ from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.compute.products import add_times, times_each
 from temporal_hts.compute.threads import each
 from temporal_hts.distributions.errors import root_sum_of_squares
-from temporal_hts.distributions.sampling import draw
+from temporal_hts.distributions.sampling import as_scores, draw
 from temporal_hts.errors import check_cells
 from temporal_hts.metrics import ratio
 from temporal_hts.notes import Note
@@ -95,17 +95,17 @@ def _path_quantiles(
     """
     simulation, spec = Simulation(plan, "paths", paths), plan.spec
     ranks = np.ceil(np.multiply(quantiles, paths) - 1e-9).astype(int) - 1
-    deviation, errors_of = _errors(plan, simulation, paths, seed)
+    deviation, scores_of = _scores(plan, simulation, paths, seed)
+    functions = simulation.marginals.quantile_functions(plan.cells, deviation)
     ahead, scores = spec.timeline.ahead, special.ndtri(quantiles)[None, None]
     values = np.empty((len(plan), ahead.shape[0], len(quantiles)))
     bottom = values[spec.uppers :]
-    bottom[:] = times_each(ahead, simulation.marginals.values(plan.cells, deviation, scores))
+    bottom[:] = times_each(ahead, functions.at(scores))
     sums = np.flatnonzero(np.diff(ahead.indptr) > 1)
     summing, keep = ahead[sums], spec.structure is not None or bool(plan.pinnings)
 
     def drawn(series: slice) -> Floats:
-        marginals = simulation.marginals.take(series)
-        cells = draw(plan.cells[series], deviation[series], errors_of(series), marginals)
+        cells = functions.take(series).at(scores_of(series))
         bottom[series, sums] = _ranked(times_each(summing, cells), ranks)
         return cells if keep else np.empty(0)
 
@@ -129,26 +129,30 @@ def _path_quantiles(
     return _with_actuals(plan, np.moveaxis(values, 2, 0), certain)
 
 
-def _errors(
+def _scores(
     plan: CoherentForecasts, simulation: Simulation, paths: int, seed: int
 ) -> tuple[Floats, Callable[[slice], Floats]]:
-    """The deviation of each cell, and a function that gives the errors of a run of series.
+    """The deviation of each cell, and a function that gives the scores of a run of series.
 
-    Errors come in opposite pairs, which tell as much about a quantile for half the work.
+    Scores come in opposite pairs, which tell as much about a quantile for half the work.
     """
     if simulation.exact:
         weights, shocks = simulation.loadings().weights, even_shocks(simulation.size, paths, seed)
-        return root_sum_of_squares([weights]), lambda series: weights[series] @ shocks
+        deviation = root_sum_of_squares([weights])
+        weights = as_scores(weights, deviation)
+        return deviation, lambda series: weights[series] @ shocks
     pairs = -(-paths // 2)
     columns = max(pairs, _MOMENT_PATHS)
     check_cells("The paths", plan.cells.size, columns)
     chunks = list(map(simulation.errors, simulation.shocks(columns, seed)))
+    deviation = root_sum_of_squares(chunks) / np.sqrt(columns)
 
-    def errors_of(series: slice) -> Floats:
-        half = np.concatenate([chunk[series] for chunk in chunks], axis=2)
+    def scores_of(series: slice) -> Floats:
+        errors = np.concatenate([chunk[series] for chunk in chunks], axis=2)
+        half = as_scores(errors, deviation[series])
         return np.concatenate([half[:, :, :pairs], -half[:, :, : paths - pairs]], axis=2)
 
-    return root_sum_of_squares(chunks) / np.sqrt(columns), errors_of
+    return deviation, scores_of
 
 
 def _deviations(simulation: Simulation, paths: int, seed: int) -> Floats:

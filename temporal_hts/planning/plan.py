@@ -1,8 +1,7 @@
 """What `th.forecast` returns."""
 
 import copy
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -31,15 +30,7 @@ from temporal_hts.typing import FilePath, Seed, SeriesChoice, Table
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_TOTALS = ("forecast", "base", "actual")
-
-
-class PlanBlock(NamedTuple):
-    """A block's forecasts, and its numbers by column, each as series by rows of the timeline."""
-
-    forecasts: CoherentForecasts
-    columns: dict[str, Floats]
-    notes: list[Note]
+TOTALS = ("forecast", "base", "actual")
 
 
 class Plan:
@@ -51,6 +42,7 @@ class Plan:
         keys: A row for each series, upper ones first.
         method: The name of the method that reconciled them.
         model: The bottom series' model, with what it learned from the panel.
+        columns: The numbers of `to_frame()` by column, each as series by periods of all levels.
 
     Examples:
         >>> plan = th.forecast("examples/synthetic_sales.csv", 1, levels="M")
@@ -63,17 +55,13 @@ class Plan:
         spec: Specification,
         options: ReconcileOptions,
         model: Model,
-        blocks: Sequence[PlanBlock],
-        notes: Sequence[Note],
+        blocks: list[CoherentForecasts],
+        columns: dict[str, Floats],
+        notes: list[Note],
     ) -> None:
         self.spec, self.options, self.model = spec, options, model
         self.keys, self.method = spec.keys, method_name(spec.method(options))
-        self.blocks = [block.forecasts for block in blocks]
-        self.columns = {
-            name: np.concatenate([block.columns[name] for block in blocks])
-            for name in blocks[0].columns
-        }
-        self.remarks = [*notes, *(note for block in blocks for note in block.notes)]
+        self.blocks, self.columns, self.remarks = blocks, columns, notes
         self.applied: Overrides | None = None
         self._unadjusted: Plan | None = None
 
@@ -189,14 +177,14 @@ class Plan:
         for group, span in groups.items():
             for i in np.unique(timeline.level_of):
                 own = np.flatnonzero(timeline.level_of == i)
-                forecast, base, actual = (self.columns[c][span, own] for c in _TOTALS)
+                forecast, base, actual = (self.columns[c][span, own] for c in TOTALS)
                 dates = timeline.columns["ds"][own[0]], timeline.columns["end"][own[-1]]
                 moved = np.abs(forecast - base).sum() / (np.abs(base).sum() or 1.0)
                 totals = forecast.sum(), base.sum(), actual.sum()
                 rows.append(
                     (group, timeline.levels[i].name, *forecast.shape, *dates, *totals, moved)
                 )
-        names = ["group", "level", "series", "periods", "ds", "end", *_TOTALS, "moved"]
+        names = ["group", "level", "series", "periods", "ds", "end", *TOTALS, "moved"]
         table = pd.DataFrame(rows, columns=names).drop(columns=["group"] * (structure is None))
         if self.options.quantiles and self.options.calibrate:
             found = calibration_found(self.blocks, self.options)[:, np.unique(timeline.level_of)]

@@ -115,6 +115,12 @@ class Specification:
             return bottom
         return self.structure.all_of(bottom, self.structure.summing.data > 0)
 
+    def whole(self, bottom: Mask) -> Mask:
+        """A sum is a count if all of its terms and weights are."""
+        if self.structure is None:
+            return bottom
+        return self.structure.all_of(bottom, self.structure.summing.data % 1 == 0)
+
     def rows(self, cells: Floats) -> Floats:
         """Every series by the timeline's rows by columns, from the bottom cells by columns."""
         return self.summed(times_each(self.timeline.ahead, cells))

@@ -104,17 +104,17 @@ class Uncertainty:
             factors = factors * np.where(moved, np.clip(ratio(cleaned, base), 0.2, 5), 1.0)
         lasting = np.abs((cleaned - base) * multiplier)
         errors: Errors = CellErrors(reconciled, timeline.steps, factors, lasting)
-        whole, links = constraints.whole, None
-        if (structure := spec.structure) is not None:
-            whole = structure.all_of(whole, structure.summing.data % 1 == 0)
+        links = None
+        if spec.structure is not None:
             links = _residual_links(timeline.hierarchy, block.levels.residuals)
         elif errors.shocks <= _FEW_SHOCKS and not isinstance(spec.method(options), OwnMethod):
-            errors = errors.in_full().compact()
+            errors = errors.in_full()
+        nonnegative, whole = constraints.nonnegative, constraints.whole
         return cls(
             mean,
             errors,
-            Marginals(constraints.nonnegative, constraints.whole, shape),
-            Marginals(spec.nonnegative(constraints.nonnegative), whole, finest.shape.of_totals()),
+            Marginals(nonnegative, whole, shape),
+            Marginals(spec.nonnegative(nonnegative), spec.whole(whole), finest.shape.of_totals()),
             links,
             _earlier(spec, block, cleaned, mean) if options.calibrate else None,
         )

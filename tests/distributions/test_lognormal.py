@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import temporal_hts as th
-from temporal_hts.distributions.lognormal import shifted_lognormal
+from temporal_hts.distributions.lognormal import ShiftedLognormal
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 50), (40, 1, 50), (40, 3, 50)])
@@ -12,7 +12,7 @@ def test_it_equals_the_quantiles_of_a_lognormal_with_a_chance_of_zero(shape):
     normal, width = rng.normal(0, 1.8, shape), rng.uniform(0.01, 3, (40, 3))
     mean, chance = rng.lognormal(2, 2, (40, 3)), rng.choice([0, 0.01, 0.4, 0.99, 1], (40, 3))
     none, counts = np.zeros((40, 3)), np.arange(40) < 10
-    values = shifted_lognormal(normal, mean, mean, width, none, chance, none, counts)
+    values = ShiftedLognormal.of(mean, mean, width, none, chance, none, counts).at(normal)
     with np.errstate(divide="ignore"):
         above = stats.norm.sf(normal) / chance[..., None]
     law = stats.lognorm(width[..., None], scale=(mean * np.exp(-(width**2) / 2))[..., None])
