@@ -1,7 +1,7 @@
 """Split forecasts along a dimension that the plan did not have, and leave the plan as it is."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Unpack
 
@@ -17,7 +17,7 @@ from temporal_hts.hierarchy.periods import overlap
 from temporal_hts.hierarchy.structure import ALL
 from temporal_hts.io.keys import group_rows, key_text, match_keys, series_name
 from temporal_hts.io.numbers import read_numbers
-from temporal_hts.io.table import Sheet, as_list, as_sheet, find_column, need_column
+from temporal_hts.io.table import Sheet, as_given, as_list, as_sheet, find_column, need_column
 from temporal_hts.models.adapters import ModelLike
 from temporal_hts.notes import Note, warn_once
 from temporal_hts.panel.batch import Layout
@@ -86,6 +86,7 @@ def split_totals(
     future: Table | Sheet | None,
     whole: bool,
     options: PanelOptions,
+    expect_rows: Callable[[int], None] | None = None,
 ) -> tuple[pd.DataFrame, list[Note]]:
     recipe.refuse_unused()
     if "keys" in options:
@@ -98,7 +99,7 @@ def split_totals(
     )
     if find_column(frame, by) is not None:
         raise InputError(f"totals has the column {by!r} already")
-    history = history if isinstance(history, Panel) else as_sheet(history)
+    history = history if isinstance(history, Panel) else as_given(history)
     source = history.keys if isinstance(history, Panel) else history.frame
     others = [
         c
@@ -107,9 +108,12 @@ def split_totals(
         and not re.fullmatch(_OF_THE_TOTAL, str(c))
     ]
     keys = [c for c in others if find_column(source, c) is not None]
-    shares = Shares(
-        Portions(read_portions(history, by, keys, covariates, options), by, covariates), recipe
-    )
+    portions = Portions(read_portions(history, by, keys, covariates, options), by, covariates)
+    if expect_rows is not None:  # which may refuse a result of this length before the fit
+        row, portion = _members(frame, portions)
+        label, labels = group_rows(portions.panel.keys, [by])
+        expect_rows(len(pd.unique(row * len(labels) + label[portion])))
+    shares = Shares(portions, recipe)
     amounts = read_numbers(frame[need_column(frame, "forecast", "totals'")], sheet.spelling)
     if np.isnan(amounts).any():
         raise InputError(
@@ -153,7 +157,7 @@ def _shares(
     # What is already over of a period is split as it happened, and the rest by the model.
     begun = (actual != 0) & (starts < length) & (stops > length)
     ahead = overlap(np.where(begun, length, starts) - low, stops - low, len(positions), "mean")
-    row, portion = _members(frame, shares)
+    row, portion = _members(frame, portions)
     needed = sparse.csr_array((np.ones(len(row)), (portion, row)), (len(panel), len(frame))) @ ahead
     predicted = shares.predict(
         positions, _covariates(shares, future, positions, needed.toarray() > 0)
@@ -199,9 +203,9 @@ def _shares(
     return rows, example[pairs % len(labels)], np.where(share > 1e-25, share, 0.0)
 
 
-def _members(frame: pd.DataFrame, shares: Shares) -> tuple[Ints, Ints]:
+def _members(frame: pd.DataFrame, portions: Portions) -> tuple[Ints, Ints]:
     """Pairs of a row of the totals and a portion under it. A key of "<all>" has every value."""
-    keys = shares.portions.panel.keys.drop(columns=shares.portions.by)
+    keys = portions.panel.keys.drop(columns=portions.by)
     summed = pd.DataFrame(
         {key: (key_text(frame[key]) == ALL).to_numpy(bool, na_value=False) for key in keys},
         range(len(frame)),

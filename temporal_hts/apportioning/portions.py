@@ -10,7 +10,7 @@ from scipy import sparse
 from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.errors import InputError, listed
 from temporal_hts.io.keys import group_rows
-from temporal_hts.io.table import Sheet, as_list, as_sheet, find_column
+from temporal_hts.io.table import Sheet, as_given, as_list, find_column
 from temporal_hts.metrics import ratio
 from temporal_hts.models.changes.cleaning import find_changes
 from temporal_hts.models.intermittent.classes import Demands
@@ -47,7 +47,7 @@ def read_portions(
                 "regressors"
             )
         return as_panel(data, **options)
-    sheet: Sheet = as_sheet(data)
+    sheet = as_given(data)
     time = find_column(sheet.frame, options.get("time", "ds"))
     if (
         time is not None

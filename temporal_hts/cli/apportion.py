@@ -1,20 +1,23 @@
 """`temporal-hts apportion`."""
 
-from typing import Any, cast
+from dataclasses import replace
+from typing import cast
 
 import click
 
 from temporal_hts.apportioning.apportion import split_totals
 from temporal_hts.apportioning.shares import METHODS as SHARE_METHODS
-from temporal_hts.apportioning.shares import Recipe
+from temporal_hts.apportioning.shares import Recipe, ShareMethod
 from temporal_hts.cli import flags
-from temporal_hts.cli.flags import Listed
 from temporal_hts.cli.run import Run
+from temporal_hts.cli.values import Listed, SideTable
 from temporal_hts.panel.panel import PanelOptions
 
 
 @click.command()
-@click.option("--history", metavar="FILE", required=True, help="Past sales with the new column.")
+@click.option(
+    "--history", type=SideTable(read=False), required=True, help="Past sales with the new column."
+)
 @click.option("--by", metavar="COLUMN", required=True, help="The column to split along.")
 @click.option(
     "--method", type=click.Choice(["auto", *SHARE_METHODS]), default="auto", show_default=True
@@ -25,7 +28,7 @@ from temporal_hts.panel.panel import PanelOptions
     default="",
     help="Columns of a period or of a portion, such as price.",
 )
-@click.option("--future", metavar="FILE", help="The covariates in the periods of FILE.")
+@click.option("--future", type=SideTable(), help="The covariates in the periods of FILE.")
 @click.option("--whole", is_flag=True, help="Round to whole units that keep the totals.")
 @click.option("--recent", type=int, help="The periods that recent shares cover.  [default: 6]")
 @click.option(
@@ -36,7 +39,9 @@ from temporal_hts.panel.panel import PanelOptions
 @click.option("--season/--no-season", default=None, help="The same for a season.")
 @flags.table
 @flags.files
-def apportion(by: str, method: str, covariates: list[str], whole: bool, **given: Any) -> None:
+def apportion(
+    history: str, by: str, method: ShareMethod, covariates: list[str], whole: bool, **given: object
+) -> None:
     """Split the forecasts in FILE along a new column, and keep their totals.
 
     \b
@@ -45,12 +50,15 @@ def apportion(by: str, method: str, covariates: list[str], whole: bool, **given:
       temporal-hts apportion plan.csv --history sales.csv --by brand --method multinomial \\
           --covariates price --future prices.csv --whole
     """
-    run = Run.of(given)
-    history, future = run.options.pop("history"), run.options.pop("future", None)
+    run = Run(given)
+    future = run.options.pop("future", None)
     named = [name for name in ("recent", "trend", "season") if name in run.options]
     recipe = Recipe(method=method, **{name: run.options.pop(name) for name in named})
+    totals = replace(run.data(), doubt=None)  # any doubt is asked with those about the history
+    past, reading = run.table(history), cast(PanelOptions, run.options)
+    expect = run.expect if run.to_workbook() else None
     frame, notes = split_totals(
-        run.data(), history, by, recipe, covariates, future, whole, cast(PanelOptions, run.options)
+        totals, run.doubted(past), by, recipe, covariates, future, whole, reading, expect
     )
     run.write_report("Apportioned forecasts", notes, Portions=frame)
     run.finish(frame, notes)

@@ -1,27 +1,34 @@
 """`temporal-hts backtest`."""
 
+import math
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import click
 
 import temporal_hts as th
-from temporal_hts.cli import flags
-from temporal_hts.cli.flags import Listed, NamedModel
-from temporal_hts.cli.run import Run, SideTable
+from temporal_hts.cli import flags, values
+from temporal_hts.cli.run import Run
+from temporal_hts.cli.values import Listed, SideTable
+from temporal_hts.evaluation.backtest import Study
 from temporal_hts.evaluation.results import TESTS, Test
 from temporal_hts.io.table import find_column
+from temporal_hts.panel.origins import Window
+from temporal_hts.planning.specification import Specification
 
 _SCORING = ("metrics", "by", "overall", "weights")
+_STUDY = ("models", "methods", "horizon", "windows", "step", "cutoffs")
 
 
 @click.command()
 @click.option(
     "--models",
     "--model",
-    type=Listed(NamedModel()),
+    type=Listed(values.model),
     default="auto,ets,theta,seasonalnaive",
     show_default=True,
-    help=f"Any of {', '.join(flags.MODELS)}.",
+    help=f"Any of {', '.join(values.MODELS)}.",
 )
 @click.option("--windows", type=int, help="The number of origins.  [default: 3]")
 @click.option("--step", type=int, help="Periods between origins.  [default: the horizon]")
@@ -67,24 +74,50 @@ def backtest(
       temporal-hts backtest sales.csv --horizon 6 --show wilcoxon
       temporal-hts backtest sales.csv --horizon 6 --outside theirs.csv --metrics wape,mase
     """
-    run = Run.of(given)
+    run = Run(given)
     options = run.options
     scoring = {name: options.pop(name) for name in _SCORING if name in options}
+    if show != "scores" and run.report is None and any(x is not False for x in scoring.values()):
+        raise th.InputError("--metrics, --by, --overall and --weights are for --show scores")
     if (outside := options.pop("outside", None)) is not None:
-        cutoffs = find_column(outside.frame, "cutoff")
-        if cutoffs is not None and not {"windows", "step", "cutoffs"} & set(options):
-            options["cutoffs"] = outside.frame[cutoffs].unique().tolist()
-    result = th.backtest(run.data(), history=train, **options)
+        column = find_column(outside.frame, "cutoff")
+        if column is not None and not {"windows", "step", "cutoffs"} & set(options):
+            options["cutoffs"] = outside.frame[column].unique().tolist()
+    models, methods, horizon, count, step, cutoffs = (options.pop(name, None) for name in _STUDY)
+    study = Study(models, methods, options, read=True)
+    panel = th.Panel(run.data(), **study.reading)
+    windows = study.windows(panel, horizon, count, step, train, cutoffs)
+    if run.to_workbook():
+        run.expect(_least_rows(study, panel, windows, show, scoring.get("by", ())))
+    result = study.run(panel, windows)
     if outside is not None:
         result = result.add(outside)
     if show == "scores":
         frame = result.scores(**scoring)
-    elif any(option is not False for option in scoring.values()) and run.report is None:
-        raise th.InputError("--metrics, --by, --overall and --weights are for --show scores")
     else:
         frame = result.forecasts if show == "forecasts" else result.compare(show, metric=metric)
     if run.report is not None:
         from temporal_hts.reports.backtest import backtest_report
 
         backtest_report(result, run.report, result.scores(**scoring), metric)
-    run.finish(frame, list(result.remarks))
+    run.finish(frame, result.remarks)
+
+
+def _least_rows(
+    study: Study, panel: th.Panel, windows: Sequence[Window], show: str, by: Sequence[str]
+) -> int:
+    """The rows that the table will have at the least, from the series of the first origin."""
+    past, test = panel.window(windows[0].train)[0], windows[0].test
+    keys, periods, levels = past.keys, test.stop - test.start, 1
+    if study.planned and len(past):
+        spec = Specification(past, periods, replace(study.fitting, whole_panel=False))
+        keys, periods, levels = spec.keys, len(spec.timeline), len(set(spec.timeline.level_of))
+    models = len(study.models) * len(study.variants)
+    if show == "forecasts":
+        return models * len(windows) * len(keys) * periods
+    if show != "scores":
+        return math.comb(models, 2) * (len(keys) if show == "diebold_mariano" else 0)
+    apart = keys[[key for key in keys.columns if key in by]]
+    series = max(len(apart.drop_duplicates()), 1) if apart.shape[1] else 1
+    cutoffs = len(windows) if "cutoff" in by else 1
+    return models * series * cutoffs * (periods if "step" in by else levels)

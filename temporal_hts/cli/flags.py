@@ -1,68 +1,17 @@
 """Flags that several subcommands share."""
 
-import re
 from collections.abc import Callable
-from typing import Any
+from functools import partial
 
 import click
 
-import temporal_hts as th
+from temporal_hts.cli import values
+from temporal_hts.cli.values import MODELS, Listed, Output, SideTable
 from temporal_hts.planning.weights import PLAN_METHODS
 
-MODELS = {
-    model.__name__.lower(): model
-    for model in (
-        th.Auto,
-        th.ETS,
-        th.Theta,
-        th.Naive,
-        th.SeasonalNaive,
-        th.Croston,
-        th.SBA,
-        th.SBJ,
-        th.TSB,
-        th.ADIDA,
-        th.IMAPA,
-        th.MAPA,
-        th.THieF,
-        th.ARIMA,
-    )
-}
+Command = Callable[..., object]
 
-Command = Callable[..., Any]
-
-
-class Listed(click.ParamType):
-    """Items with commas between them."""
-
-    name = "a,b,..."
-
-    def __init__(self, item: Any = click.STRING) -> None:
-        self.item = item
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> list[Any]:
-        return [
-            self.item.convert(x.strip(), param, ctx) for x in str(value).split(",") if x.strip()
-        ]
-
-
-class NamedModel(click.ParamType):
-    name = "model"
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
-        if (name := re.sub("[-_ ]", "", value).lower()) not in MODELS:
-            self.fail(f"{value!r} is not one of {', '.join(MODELS)}", param, ctx)
-        return MODELS[name]()
-
-
-class Countries(click.ParamType):
-    name = "country"
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> str | dict[str, str]:
-        if "=" not in value:
-            return str(value)
-        pairs = (item.rpartition("=") for item in value.split(","))
-        return {key.strip(): country.strip() for key, _, country in pairs}
+_NONNEGATIVE = {"yes": True, "no": False, "exact": "exact"}
 
 
 def together(*flags: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -79,10 +28,12 @@ files = together(
     click.option(
         "--out",
         "-o",
-        metavar="FILE",
+        type=Output(),
         help="Write a .csv, .tsv, .csv.gz, .xlsx or .parquet file, and not CSV to standard output.",
     ),
-    click.option("--report", metavar="FILE", help="Also write a self-contained web page."),
+    click.option(
+        "--report", type=Output(table=False), help="Also write a self-contained web page."
+    ),
     click.option("--quiet", "-q", is_flag=True, help="Show no notes or progress."),
     click.option("--encoding", default="utf-8", show_default=True, help="That of text files."),
     click.option("--sheet", help="The worksheet, if a workbook has several."),
@@ -129,10 +80,10 @@ series = together(
     ),
 )
 model = click.option(
-    "--model", type=NamedModel(), help=f"One of {', '.join(MODELS)}.  [default: auto]"
+    "--model", type=values.model, help=f"One of {', '.join(MODELS)}.  [default: auto]"
 )
 future = click.option(
-    "--future", metavar="FILE", help="The regressors' values in the periods ahead."
+    "--future", type=SideTable(), help="The regressors' values in the periods ahead."
 )
 method = click.option(
     "--method",
@@ -140,16 +91,39 @@ method = click.option(
     metavar="METHOD",
     help=f"One of {', '.join(PLAN_METHODS)}.",
 )
-holidays = click.option(
-    "--holidays",
-    type=Countries(),
-    help="A country such as IT or AU-VIC, or one for each value of a key, as in milan=IT,lyon=FR.",
+known = together(
+    click.option(
+        "--holidays",
+        type=values.one_or_by_name,
+        metavar="COUNTRY",
+        help="Such as IT or AU-VIC, or one for each value of a key, as in milan=IT,lyon=FR.",
+    ),
+    click.option("--events", type=SideTable(), help="Occasions: name, ds, any end, and any keys."),
+    click.option(
+        "--closed",
+        type=SideTable(lambda texts: texts[0].split(",")),
+        metavar="DAYS|FILE",
+        help="Days with no sales, as in SUN,12-25,2025-05-02,Easter Monday or holidays for all of "
+        "those, or a file of ds and keys.",
+    ),
+    click.option(
+        "--ignore",
+        type=SideTable(list),
+        metavar="DATES|FILE",
+        multiple=True,
+        help="Past periods not to learn from, as in 2024-03 or 2024-03-04..2024-03-10. Repeatable.",
+    ),
+    click.option(
+        "--lifecycle",
+        type=SideTable(),
+        help="Launches, ends and successors: keys, and start, end, replaces, like and scale.",
+    ),
 )
-closed = click.option(
-    "--closed",
-    metavar="DAYS|FILE",
-    help="Days with no sales, as in SUN,12-25,2025-05-02,Easter Monday or holidays for all of "
-    "those, or a file of ds and keys.",
+price = partial(
+    click.option, "--price", type=SideTable(lambda texts: texts[0]), metavar="NUMBER|COLUMN|FILE"
+)
+notes = click.option(
+    "--notes", type=Output(), help="Also write what was assumed or changed, by series."
 )
 splitting = together(
     click.option(
@@ -168,7 +142,7 @@ structure = together(
     click.option("--structure", help="Sums over keys, as in '(state/store)*item'."),
     click.option(
         "--parents",
-        metavar="FILE",
+        type=SideTable(),
         help="A tree as columns child and parent, in place of --structure.",
     ),
 )
@@ -181,7 +155,7 @@ plan = together(
     ),
     structure,
     splitting,
-    click.option("--quantiles", type=Listed(click.FLOAT), help="Such as 0.1,0.9."),
+    click.option("--quantiles", type=Listed(float), help="Such as 0.1,0.9."),
     click.option(
         "--how",
         type=click.Choice(["sum", "mean", "first", "last"]),
@@ -189,19 +163,21 @@ plan = together(
     ),
     click.option(
         "--nonnegative",
-        type=click.Choice(["yes", "no", "exact"]),
+        type=click.Choice(list(_NONNEGATIVE)),
+        callback=lambda _context, _flag, choice: _NONNEGATIVE.get(choice),
         help="By default, series that have not been negative stay so.",
     ),
-    holidays,
-    closed,
+    known,
     click.option(
         "--calendar",
+        type=SideTable(values.fiscal_pattern),
         metavar="FILE|4-4-5",
         help="A table of further levels, or 4-4-5, 4-5-4 or 5-4-4 for levels FW, FM, FQ and FY.",
     ),
     click.option(
         "--upper-regressors",
-        type=Listed(),
+        type=values.one_or_by_name,
+        metavar="RULE",
         help="mean, sum or drop at upper nodes, or by name as in promo=sum,price=mean.",
     ),
     click.option(

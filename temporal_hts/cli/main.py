@@ -4,7 +4,6 @@ import io
 import os
 import sys
 import warnings
-from typing import Any
 
 import click
 
@@ -28,7 +27,7 @@ class _Command(click.Group):
         ctx.meta["arguments"] = list(args)  # so that advice can end in a command to paste
         return super().parse_args(ctx, args)
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> object:
         try:
             with warnings.catch_warnings():
                 for category in (th.DataWarning, th.FallbackWarning):  # the notes say it all

@@ -7,9 +7,9 @@ import pandas as pd
 
 import temporal_hts as th
 from temporal_hts.cli import flags
-from temporal_hts.cli.flags import Listed
-from temporal_hts.cli.run import Options, Output, Run, SideTable
-from temporal_hts.io.table import DEFAULT_KEY, Sheet
+from temporal_hts.cli.run import Options, Run
+from temporal_hts.cli.values import Listed, Output, SideTable
+from temporal_hts.io.table import DEFAULT_KEY, Sheet, as_sheet
 from temporal_hts.reconciliation.conditioning import CONDITIONING
 from temporal_hts.reconciliation.engine import METHODS
 from temporal_hts.reconciliation.inferred import hierarchy_of
@@ -36,19 +36,19 @@ from temporal_hts.reconciliation.tables import PATH, label_columns
     help=f"One of {', '.join(METHODS)}. For sample paths of counts, also {CONDITIONING}.",
 )
 @click.option(
-    "--residuals", metavar="FILE", help="Past errors by node, or fitted values beside a column y."
+    "--residuals", type=SideTable(), help="Past errors by node, or fitted values beside a column y."
 )
-@click.option("--history", metavar="FILE", help="Past values, for proportions from history.")
+@click.option("--history", type=SideTable(), help="Past values, for proportions from history.")
 @flags.splitting
 @click.option("--nonnegative", is_flag=True, help="Leave no bottom node negative.")
 @click.option("--repair", is_flag=True, help="The same, quickly, by raising them to zero.")
-@click.option("--fixed", metavar="FILE", help="Forecasts to hit, in the same columns.")
+@click.option("--fixed", type=SideTable(), help="Forecasts to hit, in the same columns.")
 @click.option(
     "--give-way",
     type=click.Choice(["covariance", "proportional"]),
     help="How other nodes make room for those.  [default: covariance]",
 )
-@click.option("--quantiles", type=Listed(click.FLOAT), help="Quantiles to add, such as 0.1,0.9.")
+@click.option("--quantiles", type=Listed(float), help="Quantiles to add, such as 0.1,0.9.")
 @click.option(
     "--distribution",
     type=click.Choice(DISTRIBUTIONS),
@@ -78,8 +78,8 @@ def reconcile(check: bool, decimal: str | None, dayfirst: bool | None, **given: 
       temporal-hts reconcile forecasts.csv --levels M,Q,Y
       temporal-hts reconcile paths.csv --levels M,Q,Y --method conditioning
     """
-    run = Run.of(given)
-    options: Options = run.options | {"base": run.data()}
+    run = Run(given)
+    options: Options = run.options | {"base": as_sheet(run.data())}
     for name, x in options.items():
         if isinstance(x, Sheet):
             options[name] = replace(
@@ -92,6 +92,10 @@ def reconcile(check: bool, decimal: str | None, dayfirst: bool | None, **given: 
             raise th.InputError("Give only one of --structure, --parents and --summing")
         structure = th.Hierarchy.from_summing(summing)
     hierarchy = hierarchy_of(base, structure, options.pop("levels", None))
+    run.expect(0 if check else len(base.frame))
+    run.expect(len(hierarchy), len(hierarchy) + 1, name="covariance_out")
+    if "covariance_out" in run.outputs and isinstance(options.get("value"), list):
+        raise th.InputError("--covariance-out is for one model. Name its column with --value")
     gaps = (
         None
         if options["skip_missing"] and not check
@@ -101,12 +105,7 @@ def reconcile(check: bool, decimal: str | None, dayfirst: bool | None, **given: 
     if options.pop("repair"):
         options["nonnegative"] = "repair"
     frame = gaps if check else _reconciled(base, hierarchy, options)
-    if (target := run.outputs.get("covariance_out")) is not None:
-        residuals, value = options.get("residuals"), options.get("value")
-        if isinstance(value, list):
-            raise th.InputError("--covariance-out is for one model. Name its column with --value")
-        weights = th.covariance(residuals, hierarchy, options["method"], value=value)
-        th.write(weights.to_frame().reset_index(names=DEFAULT_KEY), target)
+    run.write("covariance_out", lambda: _covariance(hierarchy, options))
     run.write_report(
         "Reconciliation",
         [],
@@ -122,6 +121,12 @@ def reconcile(check: bool, decimal: str | None, dayfirst: bool | None, **given: 
         f"{'checked' if check else 'reconciled by ' + options['method']}: {len(hierarchy):,} "
         f"nodes{largest}",
     )
+
+
+def _covariance(hierarchy: th.Hierarchy, options: Options) -> pd.DataFrame:
+    residuals, value = options.get("residuals"), options.get("value")
+    weights = th.covariance(residuals, hierarchy, options["method"], value=value)
+    return weights.to_frame().reset_index(names=DEFAULT_KEY)
 
 
 def _reconciled(base: Sheet, hierarchy: th.Hierarchy, options: Options) -> pd.DataFrame:

@@ -1,13 +1,11 @@
 """`temporal-hts reorder`."""
 
-from typing import Any
-
 import click
 
 import temporal_hts as th
-from temporal_hts.cli.flags import Listed
 from temporal_hts.cli.run import Run
-from temporal_hts.cli.stock import finish, lead_line, parts, read_parts, replay_lines
+from temporal_hts.cli.stock import lead_line, parts, read_parts, replay_lines
+from temporal_hts.cli.values import Listed
 from temporal_hts.inventory.choice import EachPart
 from temporal_hts.inventory.options import StockOptions, Target
 from temporal_hts.inventory.reorder import LAST_TIME_QUANTILES, last_time_table
@@ -46,7 +44,7 @@ def reorder(
     last_time_buy: str | None,
     holdout: int | None,
     refit: str | None,
-    **given: Any,
+    **given: object,
 ) -> None:
     """Set reorder points that give each part its own service level.
 
@@ -56,9 +54,7 @@ def reorder(
       temporal-hts reorder parts.csv --lead-time lead_days --lead-time-unit D --holdout 12
       temporal-hts reorder parts.csv --lead-time 45D --target fill_rate --service-level 0.9
     """
-    from temporal_hts.reports.stock import reorder_report, reorder_workbook
-
-    run = Run.of(given)
+    run = Run(given)
     if len(service_level) != 1 and not (holdout and service_level):
         raise th.InputError("--service-level takes one value, or with --holdout, several")
     panel, rule = read_parts(run, holdout, refit), EachPart(target)
@@ -70,18 +66,19 @@ def reorder(
         columns = last_time_table(panel, options.lasting(last_time_buy), LAST_TIME_QUANTILES)
         columns = columns.drop(columns=[*stock.room.keys, "group"], errors="ignore")
         table = table.join(columns.add_prefix("last_time_"))
-    replay, notes = None, notes_frame(stock.remarks, stock.room.keys)
+    replay = None
     if holdout is not None:
         replay = replayed(stock.room, [(rule, level) for level in service_level], holdout, refit, 0)
+    if run.report is not None or run.to_workbook():
+        from temporal_hts.reports.stock import reorder_report, reorder_workbook
     if run.report is not None:
         reorder_report(stock, stock.table(points, rule, explain=True), run.report, replay)
-    if run.notes is not None:
-        th.write(notes, run.notes)
-    finish(
-        run,
+    run.write("notes", lambda: notes_frame(stock.remarks, stock.room.keys))
+    run.finish(
         table,
-        lambda path: reorder_workbook(table, path, replay),
         stock.remarks,
-        [lead_line(stock), *replay_lines(replay, holdout)],
-        stock.room.keys,
+        lead_line(stock),
+        *replay_lines(replay, holdout),
+        keys=stock.room.keys,
+        workbook=lambda path: reorder_workbook(table, path, replay),
     )

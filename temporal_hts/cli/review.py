@@ -5,16 +5,17 @@ import pandas as pd
 
 import temporal_hts as th
 from temporal_hts.cli import flags
-from temporal_hts.cli.run import Run, SideTable
+from temporal_hts.cli.run import Run
+from temporal_hts.cli.values import SideTable
 
 _TABLES = ("scores", "exceptions", "progress", "changes", "periods")
 
 
 @click.command()
-@click.argument("plan", type=SideTable())
+@click.argument("plan", type=SideTable(read=False))
 @click.option(
     "--previous",
-    type=SideTable(),
+    type=SideTable(read=False),
     multiple=True,
     help="The plan before this one. Repeat it for earlier ones.",
 )
@@ -25,10 +26,10 @@ _TABLES = ("scores", "exceptions", "progress", "changes", "periods")
     show_default=True,
     help="The table to write. progress is for open periods, and periods has every error.",
 )
-@click.option("--price", metavar="NUMBER|COLUMN|FILE", help="Rank exceptions by money.")
+@flags.price(help="Rank exceptions by money.")
 @click.option("--level", help="The level of time of the exceptions.  [default: up to a month]")
 @click.option("--group", help="Their level of the structure.  [default: the bottom]")
-@click.option("--parents", metavar="FILE", help="The plan's tree, if it was made with --parents.")
+@click.option("--parents", type=SideTable(), help="The plan's tree, if it was made with --parents.")
 @click.option("--season-length", type=int, help="Periods in a season, if the dates do not show it.")
 @click.option(
     "--how",
@@ -37,7 +38,7 @@ _TABLES = ("scores", "exceptions", "progress", "changes", "periods")
 )
 @flags.table
 @flags.files
-@click.option("--notes", metavar="FILE", help="Also write what was left out, by series.")
+@flags.notes
 def review(
     plan: str,
     previous: tuple[str, ...],
@@ -55,16 +56,16 @@ def review(
     """
     if show != "exceptions" and (level, group) != (None, None):
         raise th.InputError("--level and --group are for --show exceptions")
-    run = Run.of(given)
+    run = Run(given)
     result = th.review(plan, run.data(), previous=previous, **run.options)
     frame: pd.DataFrame
     if show == "exceptions":
         frame = result.exceptions(level=level, group=group)
     else:
         frame = getattr(result, "to_frame" if show == "periods" else show)()
+    run.expect(len(frame))
     if run.report is not None:
         result.report(run.report)
-    if run.notes is not None:
-        th.write(result.notes, run.notes)
+    run.write("notes", lambda: result.notes)
     done = repr(result).strip("<>").replace("Review:", "reviewed")
     run.finish(frame, result.remarks, done, keys=result.plan.keys)

@@ -1,7 +1,7 @@
 """One run of a subcommand: its files, and the library's values for what its flags spell."""
 
-import re
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
@@ -11,133 +11,113 @@ import pandas as pd
 import temporal_hts as th
 from temporal_hts.cli.console import follow_work, say
 from temporal_hts.cli.interrupts import stop_in_order
+from temporal_hts.cli.values import Output, SideTable
 from temporal_hts.io.doubts import Doubt
-from temporal_hts.io.files import read_sheet
-from temporal_hts.io.output import bound_for, check_format, check_writable
+from temporal_hts.io.files import open_table, read_sheet
+from temporal_hts.io.output import (
+    EXCEL_ROWS,
+    check_format,
+    check_size,
+    check_writable,
+    is_workbook,
+    write_any_length,
+)
 from temporal_hts.io.table import Sheet, as_list, as_sheet
 from temporal_hts.notes import Note, digest
-from temporal_hts.panel.reading import Reading
 
 Options: TypeAlias = dict[str, Any]  # flags by name, each of the type that click gives it
 Kind = TypeVar("Kind", bound=click.ParamType)
 
-_TABLES = ("future", "fixed", "residuals", "history", "totals")
 
-
-class SideTable(click.ParamType):
-    """A flag that names a table to read. `Run.options` holds it as a `Sheet`."""
-
-    name = "file"
-
-
-class Output(click.ParamType):
-    """A flag that names a file to write: a table, or else any file. It is in `Run.outputs`."""
-
-    name = "file"
-
-    def __init__(self, *, table: bool = True) -> None:
-        self.table = table
-
-
-def _declared(kind: type[Kind]) -> dict[str, Kind]:
-    """The types of the running subcommand's flags that are of `kind`, by name."""
-    flags = click.get_current_context().command.params
-    return {str(flag.name): flag.type for flag in flags if isinstance(flag.type, kind)}
-
-
-@dataclass
 class Run:
-    """One run's files. `options` holds the other flags given, as the library takes them."""
+    """The files of a run. Its outputs are checked and its side tables read before any work.
 
-    file: str
-    out: str | None
-    report: str | None
-    notes: str | None
-    quiet: bool
-    encoding: str
-    sheet: str | None
-    options: Options
-    outputs: dict[str, str]
+    Attributes:
+        options: The other flags that were given, as the library takes them.
+        outputs: The files to write, by the names of their flags.
+    """
 
-    @classmethod
-    def of(cls, flags: Options) -> "Run":
-        own: Options = {field.name: flags.pop(field.name, None) for field in fields(cls)}
-        given = {name: x for name, x in flags.items() if x is not None}
-        own["outputs"] = {name: given.pop(name) for name in _declared(Output) if name in given}
-        own["options"] = given
-        run = cls(**own)
+    def __init__(self, flags: Options) -> None:
+        given = {name: x for name, x in flags.items() if x is not None and x != ()}
+        self.file, self.quiet = given.pop("file"), given.pop("quiet")
+        self.encoding, self.sheet = given.pop("encoding"), given.pop("sheet", None)
+        self.outputs = {name: given.pop(name) for name in _declared(Output) if name in given}
+        self.options: Options = given
+        self.report: str | None = self.outputs.get("report")
+        self._doubt: Doubt | None = None
         stop_in_order()
-        if not run.quiet:
+        if not self.quiet:
             follow_work(click.get_current_context())
-        run._check_outputs()
-        click.get_current_context().with_resource(bound_for(run.out or "-"))
-        run._translate()
-        return run
+        self._check_outputs()
+        self._translate()
 
     def _check_outputs(self) -> None:
-        """Before any work is done, so that none is lost."""
-        given = click.get_current_context().params
-        inputs = (*_TABLES, *_declared(SideTable), "parents", "calendar", "closed")
-        taken = [self.file, *(path for name in inputs for path in as_list(given.get(name) or ()))]
-        outputs = {"out": Output(), "notes": Output(), "report": Output(table=False)}
-        for name, output in (outputs | _declared(Output)).items():
-            path = given.get(name)
-            if path is None or (path == "-" and name == "out"):
+        given, kinds = click.get_current_context().params, _declared(Output)
+        inputs = [given[name] or () for name in ("file", *_declared(SideTable))]
+        taken = [Path(path).expanduser() for paths in inputs for path in as_list(paths)]
+        for name, path in self.outputs.items():
+            if (name, path) == ("out", "-"):
                 continue
-            if output.table:
+            if kinds[name].table:
                 check_format(path)
             target = Path(path).expanduser()
-            for other in (Path(x).expanduser() for x in taken if x is not None):
-                if target.resolve() == other.resolve() or (
-                    target.exists() and other.exists() and target.samefile(other)
-                ):
-                    raise th.InputError(
-                        f"{path} is already an input or output of this run. Write to another file"
-                    )
+            if any(_same_file(target, other) for other in taken):
+                raise th.InputError(
+                    f"{path} is already an input or output of this run. Write to another file"
+                )
             check_writable(path)
-            taken.append(path)
+            taken.append(target)
 
     def _translate(self) -> None:
         options = self.options
-        tables = {*_TABLES, *_declared(SideTable)} - {"parents"}
-        options |= {name: self.read(path) for name, path in options.items() if name in tables}
+        for name, kind in _declared(SideTable).items():
+            if name in options:
+                options[name] = kind.value(options[name], self.read)
         if len(options.get("value", ())) == 1:
             options["value"] = options["value"][0]
         if "parents" in options:
             if "structure" in options:
                 raise th.InputError("Give --structure or --parents, not both")
-            options["structure"] = th.Hierarchy.from_parents(self.read(options.pop("parents")))
-        if isinstance(options.get("nonnegative"), str):
-            options["nonnegative"] = {"yes": True, "no": False}.get(options["nonnegative"], "exact")
-        if (closed := options.get("closed")) is not None:
-            options["closed"] = self.read(closed) if Path(closed).is_file() else closed.split(",")
-        if (calendar := options.get("calendar")) is not None:
-            fiscal = re.fullmatch(r"\d-\d-\d", calendar)
-            options["calendar"] = (
-                th.fiscal_calendar(1950, 2150, pattern=calendar) if fiscal else self.read(calendar)
-            )
-        if rules := options.pop("upper_regressors", None):
-            options["upper_regressors"] = (
-                dict(rule.partition("=")[::2] for rule in rules) if "=" in rules[0] else rules[0]
-            )
+            options["structure"] = th.Hierarchy.from_parents(options.pop("parents"))
+
+    def table(self, path: str) -> Sheet:
+        """A second file's table, to which --sheet does not apply."""
+        sheet = read_sheet(path) if is_workbook(path) else open_table(path, self.encoding)
+        if sheet.doubt is None:
+            return sheet
+        every = f"{sheet.doubt}. That flag is for every text file, so they must all be alike"
+        return replace(sheet, doubt=Doubt(every, **sheet.doubt.likely))
 
     def read(self, path: str) -> Sheet:
-        try:
-            return as_sheet(read_sheet(path, encoding=self.encoding))
-        except Doubt as doubt:
-            if "sheet" not in doubt.likely:
-                raise
-            raise th.InputError(f"{path} has tables on several sheets. Keep one") from doubt
+        """A side table. A doubt about its encoding is asked with those about the data."""
+        return as_sheet(replace(self.doubted(self.table(path)), doubt=None))
 
     def data(self) -> Sheet:
-        return read_sheet(self.file, encoding=self.encoding, sheet=self.sheet)
+        """The table in FILE. Every subcommand needs it before its work, and so meets any doubt."""
+        return self.doubted(open_table(self.file, self.encoding, self.sheet))
 
-    def panel(self) -> th.Panel:
-        """The data, read with those of the options that are `Panel`'s."""
-        reading = {
-            f.name: self.options.pop(f.name) for f in fields(Reading) if f.name in self.options
-        }
-        return th.Panel(self.data(), **reading)
+    def doubted(self, sheet: Sheet) -> Sheet:
+        """The table with any doubt about the files that were opened before it."""
+        if (earlier := self._doubt) is not None and sheet.doubt is not None:
+            same = earlier.likely == sheet.doubt.likely
+            question = str(sheet.doubt) if same else f"{sheet.doubt}. {earlier}"
+            earlier = Doubt(question, **earlier.likely | sheet.doubt.likely)
+        self._doubt = earlier or sheet.doubt
+        return replace(sheet, doubt=self._doubt)
+
+    def to_workbook(self) -> bool:
+        return is_workbook(self.outputs.get("out"))
+
+    def expect(self, rows: int, columns: int = 1, *, name: str = "out") -> None:
+        """Refuse work whose result would be too large for the file of the flag `name`."""
+        check_size(self.outputs.get(name), rows, columns)
+
+    def write(self, name: str, table: Callable[[], pd.DataFrame]) -> None:
+        """Write a table if its flag was given. If only the work showed its length, none is lost."""
+        if (path := self.outputs.get(name)) is not None:
+            write_any_length(frame := table(), path)
+            if len(frame) > EXCEL_ROWS and is_workbook(path):
+                say(f"the {len(frame):,} rows of {path} take more than one worksheet")
 
     def write_report(self, heading: str, notes: list[Note], **tables: pd.DataFrame) -> None:
         """A page of tables under their names, if a report was asked for."""
@@ -148,13 +128,35 @@ class Run:
             write_report(self.report, heading, notes, shown)
 
     def finish(
-        self, frame: pd.DataFrame, notes: list[Note], *lines: str, keys: pd.DataFrame | None = None
+        self,
+        frame: pd.DataFrame,
+        notes: Sequence[Note],
+        *lines: str,
+        keys: pd.DataFrame | None = None,
+        workbook: Callable[[str], None] | None = None,
     ) -> None:
-        """With the series' `keys`, a note about one of them names it."""
-        th.write(frame, self.out or "-")
+        """Write the result, and say what was done.
+
+        Args:
+            keys: Those of the series, so that a note about one of them names it.
+            workbook: Writes an .xlsx file that has more than the one table.
+        """
+        out = self.outputs.setdefault("out", "-")
+        if workbook is not None and is_workbook(out):
+            workbook(out)
+        else:
+            self.write("out", lambda: frame)
         if not self.quiet:
-            say(
-                *digest(notes, keys),
-                *lines,
-                *[f"wrote {len(frame):,} rows to {self.out}"] * bool(self.out),
-            )
+            wrote = [] if out == "-" else [f"wrote {len(frame):,} rows to {out}"]
+            say(*digest(notes, keys), *lines, *wrote)
+
+
+def _declared(kind: type[Kind]) -> dict[str, Kind]:
+    """The types of the running subcommand's flags that are of `kind`, by name."""
+    flags = click.get_current_context().command.params
+    return {str(flag.name): flag.type for flag in flags if isinstance(flag.type, kind)}
+
+
+def _same_file(one: Path, other: Path) -> bool:
+    linked = one.exists() and other.exists() and one.samefile(other)
+    return linked or one.resolve() == other.resolve()

@@ -1,19 +1,14 @@
 """`temporal-hts stock`, and the flags that it shares with `temporal-hts reorder`."""
 
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
-
 import click
-import pandas as pd
 
 import temporal_hts as th
 from temporal_hts.cli import flags
-from temporal_hts.cli.console import say
-from temporal_hts.cli.run import Run, SideTable
+from temporal_hts.cli.run import Run
+from temporal_hts.cli.values import SideTable
 from temporal_hts.inventory.options import StockOptions
 from temporal_hts.inventory.stock import Stock
-from temporal_hts.notes import Note, digest
+from temporal_hts.inventory.stockroom import Stockroom
 from temporal_hts.panel.panel import PanelOptions
 
 _ONE_OR_COLUMN = "A number or a column"
@@ -53,11 +48,6 @@ parts = flags.together(
         metavar="NAME=VALUE",
         help="What fills blanks, as in lead_time=60D. May be repeated.",
     ),
-    click.option(
-        "--lifecycle",
-        type=SideTable(),
-        help="Keys and any of start, end, replaces, like and scale.",
-    ),
     flags.structure,
     click.option(
         "--at", metavar="LEVEL", help="The one level of the structure that holds the stock."
@@ -70,21 +60,11 @@ parts = flags.together(
     click.option("--refit", help="In the replay, set the points anew after this time."),
     flags.model,
     flags.future,
-    click.option("--holidays", metavar="COUNTRY", help="Public holidays, such as IT or AU-VIC."),
-    click.option("--events", type=SideTable(), help="A table of name, ds, any end and any keys."),
-    click.option("--closed", metavar="DAYS|FILE", help="Weekdays and dates with no demand."),
-    click.option(
-        "--ignore",
-        multiple=True,
-        metavar="DATES|FILE",
-        help="Past dates, or first..last, that are no guide to demand. May be repeated.",
-    ),
+    flags.known,
     flags.series,
     flags.table,
     flags.files,
-    click.option(
-        "--notes", metavar="FILE", help="Also write what was assumed or changed, by part."
-    ),
+    flags.notes,
 )
 
 
@@ -93,17 +73,17 @@ def read_parts(run: Run, holdout: int | None, refit: str | None) -> th.Panel:
     options = run.options
     if refit is not None and holdout is None:
         raise th.InputError("--refit is for a replay. Give --holdout too")
-    if ignore := options.pop("ignore", None):
-        options["ignore"] = (
-            run.read(ignore[0]) if Path(ignore[0]).is_file() and len(ignore) == 1 else list(ignore)
-        )
-    pairs = [text.partition("=") for text in options.pop("defaults")]
+    pairs = [text.partition("=") for text in options.pop("defaults", ())]
     if not all(value for _, _, value in pairs):
         raise th.InputError("--default takes a name and a value, as in 'lead_time=60D'")
     if pairs:
         options["defaults"] = {name.strip(" -").replace("-", "_"): x for name, _, x in pairs}
     reading = {name: options.pop(name) for name in PanelOptions.__annotations__ if name in options}
-    return StockOptions.among(options).panel(run.data(), reading)
+    stocking = StockOptions.among(options)
+    panel = stocking.panel(run.data(), reading)
+    if run.to_workbook():
+        run.expect(len(Stockroom(panel, stocking)))
+    return panel
 
 
 def lead_line(stock: Stock) -> str:
@@ -140,7 +120,7 @@ def replay_lines(replay: th.Replay | None, holdout: int | None) -> list[str]:
 @click.option("--weight", help=f"{_ONE_OR_COLUMN}: how many times a part's demand counts.")
 @click.option("--least-service", help=f"{_ONE_OR_COLUMN}: a floor under each part's service.")
 @parts
-def stock(holdout: int | None, refit: str | None, **given: Any) -> None:
+def stock(holdout: int | None, refit: str | None, **given: object) -> None:
     """Choose all reorder points together, for the least stock, and list today's orders.
 
     An .xlsx file gets the parts, and then the summary, orders, excess, curve and any replay.
@@ -152,40 +132,23 @@ def stock(holdout: int | None, refit: str | None, **given: Any) -> None:
       temporal-hts stock usage.csv --attributes master.xlsx --lead-time lead --price cost \\
           --on-hand stock --pack pack --holdout 12 --refit 1 --out stock.xlsx
     """
-    run = Run.of(given)
+    run = Run(given)
     if {"budget", "service_level"} <= set(run.options):
         raise th.InputError("Give --service-level or --budget, not both")
     plan = th.stock_plan(read_parts(run, holdout, refit), **run.options)
     replay = None if holdout is None else plan.replay(holdout, refit=refit)
     if run.report is not None:
         plan.report(run.report, replay)
-    if run.notes is not None:
-        th.write(plan.notes, run.notes)
+    run.write("notes", lambda: plan.notes)
     from temporal_hts.reports.stock import headlines
 
     lines = [f"{own.label.lower()}: {own.value} ({own.remark})" for own in headlines(plan)]
-    finish(
-        run,
+    run.finish(
         plan.to_frame(),
-        lambda path: plan.to_excel(path, replay),
         plan.remarks,
-        [lead_line(plan.stock), *lines, *replay_lines(replay, holdout)],
-        plan.stock.room.keys,
+        lead_line(plan.stock),
+        *lines,
+        *replay_lines(replay, holdout),
+        keys=plan.stock.room.keys,
+        workbook=lambda path: plan.to_excel(path, replay),
     )
-
-
-def finish(
-    run: Run,
-    frame: pd.DataFrame,
-    workbook: Callable[[str], None],
-    notes: list[Note],
-    lines: list[str],
-    keys: pd.DataFrame,
-) -> None:
-    """Write the table or, to an .xlsx file, the workbook that it leads."""
-    if run.out is None or Path(run.out).suffix.lower() != ".xlsx":
-        run.finish(frame, notes, *lines, keys=keys)
-        return
-    workbook(run.out)
-    if not run.quiet:
-        say(*digest(notes, keys), *lines, f"wrote {len(frame):,} rows to {run.out}")

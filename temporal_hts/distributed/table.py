@@ -21,8 +21,8 @@ from temporal_hts.io.files import text_partitions
 from temporal_hts.io.keys import group_rows, match_keys, normal_keys
 from temporal_hts.io.table import DEFAULT_KEY, Sheet, as_list, need_column
 from temporal_hts.io.totals import refuse_total_keys
-from temporal_hts.panel.panel import Panel, as_panel, check_options
-from temporal_hts.panel.reading import Reading
+from temporal_hts.panel.panel import Panel, as_panel, complete_options
+from temporal_hts.panel.reading import PanelOptions, read_records
 from temporal_hts.typing import FilePath
 
 DaskData: TypeAlias = dd.DataFrame | FilePath  # or the Parquet files at a path
@@ -36,13 +36,14 @@ class PartitionedTable:
     """
 
     def __init__(self, data: DaskData, options: Mapping[str, Any]) -> None:
-        check_options(options)
-        self.options, reading = options, Reading(**options)
-        if reading.keys is None:
+        self.options, reading = options, complete_options(options)
+        if reading["keys"] is None:
             raise InputError("On Dask, name the columns that tell series apart with keys=")
         frame = _shuffled(data, reading)
-        time = need_column(frame._meta, reading.time, "time")
-        regressors = [need_column(frame._meta, x, "regressor") for x in as_list(reading.regressors)]
+        time = need_column(frame._meta, reading["time"], "time")
+        regressors = [
+            need_column(frame._meta, x, "regressor") for x in as_list(reading["regressors"])
+        ]
 
         def distinct(rows: pd.DataFrame) -> tuple[pd.Series, dict[Hashable, Counter[str] | None]]:
             counts = {name: count_categories(rows[name], Spelling()) for name in regressors}
@@ -61,7 +62,7 @@ class PartitionedTable:
         self.whole = Sheet(frame._meta, Spelling(), times=every_time, categories=categories)
 
         def survey(rows: pd.DataFrame, whole: Sheet) -> Counter[Any]:
-            records, grid, *_ = reading.records(replace(whole, frame=rows))
+            records, grid, *_ = read_records(replace(whole, frame=rows), reading)
             return Counter() if grid is None else records.tally(grid)
 
         whole = shared(self.whole)
@@ -126,16 +127,16 @@ def task(work: Callable[..., Any], *given: Any) -> Delayed:
     return dask.delayed(alone)(*given)
 
 
-def _shuffled(data: DaskData, reading: Reading) -> dd.DataFrame:
+def _shuffled(data: DaskData, reading: PanelOptions) -> dd.DataFrame:
     if isinstance(data, str | PathLike):  # a key in a folder's name, as in sku=007, stays text
         local = {"partitioning": text_partitions(data)} if Path(data).is_dir() else {}
         frame = dd.read_parquet(data, dataset=local)
     else:
         frame = data
     frame = frame.copy() if frame.index.name is None else frame.reset_index()
-    keys = [need_column(frame._meta, key, "key") for key in as_list(reading.keys)]
-    values = frame[need_column(frame._meta, reading.value, "value")]
-    if values.dtype.kind not in "iufb" and reading.decimal is None:
+    keys = [need_column(frame._meta, key, "key") for key in as_list(reading["keys"])]
+    values = frame[need_column(frame._meta, reading["value"], "value")]
+    if values.dtype.kind not in "iufb" and reading["decimal"] is None:
         raise InputError(
             "The values are text, which partitions might read differently. Name the decimal="
         )

@@ -19,7 +19,7 @@ from temporal_hts.evaluation.stored import StoredPlan
 from temporal_hts.hierarchy.hierarchy import Hierarchy
 from temporal_hts.io.cells import Spelling
 from temporal_hts.io.keys import series_name
-from temporal_hts.io.table import DEFAULT_KEY, as_sheet, find_column, with_names
+from temporal_hts.io.table import DEFAULT_KEY, as_given, find_column, with_names
 from temporal_hts.metrics import coverage, ratio
 from temporal_hts.notes import Note, joined, noted, notes_frame, warn_once
 from temporal_hts.panel.batch import READ, any_panel
@@ -110,7 +110,7 @@ def _read_actuals(
         if set(panel.keys.columns) == set(keys) and not _finer(panel, plan):
             return panel
         actuals, reading = panel.to_frame(), {"absent": "missing"}
-    sheet, reading = as_sheet(actuals), reading | {"how": how}
+    sheet, reading = as_given(actuals), reading | {"how": how}
     # A table with a column for each series has no key column until it is read.
     named = [key for key in keys if key != DEFAULT_KEY or find_column(sheet.frame, key) is not None]
     if named or not keys:

@@ -28,6 +28,8 @@ def read_delimited(path: Path, encoding: str) -> Sheet:
         head = list(islice(text, HEAD))
     if not "".join(head).strip():
         raise InputError("The file is empty: it has no table")
+    if "\0" in head[0]:
+        raise UnicodeError("Text has no null character")
 
     def rows(delimiter: str) -> list[list[str]]:
         return list(csv.reader(head, delimiter=delimiter, skipinitialspace=True))

@@ -2,6 +2,7 @@
 
 import csv
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ import pyarrow as pa
 from temporal_hts.errors import InputError
 from temporal_hts.io.cells import Spelling
 from temporal_hts.io.delimited import read_delimited
-from temporal_hts.io.doubts import Doubt
+from temporal_hts.io.doubts import Doubt, Unopened
 from temporal_hts.io.sheet import Sheet, as_frame
 from temporal_hts.io.workbooks import read_workbook
 from temporal_hts.typing import FilePath
@@ -21,6 +22,25 @@ if TYPE_CHECKING:
 
 EXCEL = (".xlsx", ".xlsm")
 PARQUET = (".parquet", ".pq")
+_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".xls", *EXCEL, *PARQUET)
+
+
+def names_file(text: str) -> bool:
+    """Whether an option that takes either dates and the like or a table was given a file."""
+    return text.lower().endswith(_SUFFIXES)
+
+
+def open_table(path: FilePath, encoding: str = "utf-8", sheet: str | int | None = None) -> Sheet:
+    """`read_sheet`, but that a doubt about the encoding or the sheet waits for the other doubts."""
+    try:
+        return read_sheet(path, encoding=encoding, sheet=sheet)
+    except Unopened as error:
+        question = f"{error}, or {error.advice}"
+        try:
+            table = read_sheet(path, **error.likely)  # type: ignore[arg-type]
+        except InputError:
+            raise Doubt(question) from error
+        return replace(table, doubt=Doubt(question, **error.likely))
 
 
 def read_sheet(path: FilePath, *, encoding: str = "utf-8", sheet: str | int | None = None) -> Sheet:
@@ -39,9 +59,11 @@ def read_sheet(path: FilePath, *, encoding: str = "utf-8", sheet: str | int | No
     except InputError:
         raise
     except UnicodeError as error:
-        raise Doubt(
-            f"{path} is not {encoding} text. Name its encoding, as in encoding='cp1252' "
-            "or encoding='utf-16'"
+        raise Unopened(
+            f"{path} is not {encoding} text. Save it as UTF-8",
+            "name its encoding: encoding='cp1252' for Excel's CSV in Western languages, or "
+            "encoding='utf-16' for its Unicode text",
+            encoding="cp1252",
         ) from error
     except (OSError, EOFError, ValueError, LookupError, csv.Error, zlib.error) as error:
         cause = getattr(error, "strerror", None) or str(error).strip()

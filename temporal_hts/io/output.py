@@ -8,7 +8,6 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from numbers import Integral
 from pathlib import Path
 
@@ -22,10 +21,8 @@ from temporal_hts.io.sheet import with_index_columns
 from temporal_hts.typing import FilePath
 
 _TEXT = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz")
-_EXCEL_ROWS = 1_048_575
+EXCEL_ROWS, _EXCEL_COLUMNS = 1_048_575, 16_384  # of a worksheet, below its header
 _EXCEL_WHOLE = 10**15  # Excel keeps 15 digits of a number
-
-_destination: ContextVar[str] = ContextVar("destination", default="-")
 
 
 def write(frame: pd.DataFrame, path: FilePath) -> None:
@@ -40,6 +37,12 @@ def write(frame: pd.DataFrame, path: FilePath) -> None:
     007,0.3333333333
     '=A1,2
     """
+    check_size(path, *frame.shape)
+    write_any_length(frame, path)
+
+
+def write_any_length(frame: pd.DataFrame, path: FilePath) -> None:
+    """`write`, but that rows which do not fit in a worksheet go on in further ones."""
     if frame.columns.nlevels > 1:
         names = [" ".join(map(str, name)).strip() for name in frame.columns]
         frame = frame.set_axis(pd.Index(names), axis="columns")
@@ -48,7 +51,6 @@ def write(frame: pd.DataFrame, path: FilePath) -> None:
         _print(frame)
         return
     name = check_format(path)
-    check_rows(path, len(frame))
     with replacing(path) as draft:
         if name.endswith(PARQUET):
             _write_parquet(frame, draft)
@@ -67,27 +69,18 @@ def check_format(path: FilePath) -> str:
     return name
 
 
-def check_rows(path: FilePath, rows: int) -> None:
-    """Refuse a table that is too long for its format."""
-    if rows > _EXCEL_ROWS and str(path).lower().endswith(EXCEL):
-        raise InputError(
-            f"{rows:,} rows do not fit in a worksheet, which holds {_EXCEL_ROWS:,}. Write .csv or "
-            ".parquet"
-        )
+def is_workbook(path: FilePath | None) -> bool:
+    return str(path).lower().endswith(EXCEL)
 
 
-def expect_rows(rows: int) -> None:
-    """Refuse work whose result would be too long for the file that it is `bound_for`."""
-    check_rows(_destination.get(), rows)
-
-
-@contextmanager
-def bound_for(path: str) -> Iterator[None]:
-    token = _destination.set(path)
-    try:
-        yield
-    finally:
-        _destination.reset(token)
+def check_size(path: FilePath | None, rows: int, columns: int = 1) -> None:
+    """Refuse a table that is too large for its format."""
+    for count, what, most in ((rows, "rows", EXCEL_ROWS), (columns, "columns", _EXCEL_COLUMNS)):
+        if count > most and is_workbook(path):
+            raise InputError(
+                f"{count:,} {what} do not fit in a worksheet of {path}, which holds {most:,}. "
+                "Write .csv or .parquet"
+            )
 
 
 def check_writable(path: FilePath) -> None:
@@ -150,7 +143,6 @@ def _write_excel(frame: pd.DataFrame, path: Path) -> None:
     from openpyxl.utils.exceptions import IllegalCharacterError
 
     book = Workbook(write_only=True)
-    sheet = book.create_sheet("Sheet1")
 
     def cell(value: object) -> object:
         if isinstance(value, float):
@@ -166,13 +158,18 @@ def _write_excel(frame: pd.DataFrame, path: Path) -> None:
         return None if pd.isna(value) else value
 
     try:
-        sheet.append([cell(name) for name in frame.columns])
-        for row in zip(*(as_written(column) for _, column in frame.items()), strict=True):
-            sheet.append([cell(value) for value in row])
+        for number, start in enumerate(range(0, max(len(frame), 1), EXCEL_ROWS), 1):
+            sheet, rows = (
+                book.create_sheet(f"Sheet{number}"),
+                frame.iloc[start : start + EXCEL_ROWS],
+            )
+            sheet.append([cell(name) for name in frame.columns])
+            for row in zip(*(as_written(column) for _, column in rows.items()), strict=True):
+                sheet.append([cell(value) for value in row])
         book.save(path)
     except IllegalCharacterError as error:
         raise InputError(f"A key has a character that Excel cannot hold: {error}") from error
     finally:
-        if not sheet.closed:
+        for sheet in (own for own in book.worksheets if not own.closed):
             with suppress(OSError, ValueError, StopIteration):
                 sheet.close()

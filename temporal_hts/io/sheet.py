@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from temporal_hts.errors import InputError, listed
 from temporal_hts.io.cells import Spelling
+from temporal_hts.io.doubts import Doubt
 from temporal_hts.notes import Note
 
 # Counts of a table's rows, which `Records.tally` explains.
@@ -25,6 +26,8 @@ class Sheet:
             times, its counts of rows, and the values of its categorical regressors.
         places: The name of each column, by its place in the file.
         faults: For each column with an error cell or an uncomputed formula, what to say of it.
+        doubt: If the file was opened with a guess, the question. Such a table serves only to find
+            further questions.
     """
 
     frame: pd.DataFrame
@@ -35,6 +38,7 @@ class Sheet:
     categories: Mapping[Hashable, tuple[str, ...]] | None = None
     places: Mapping[Hashable, Hashable] = field(default_factory=dict)
     faults: Mapping[Hashable, str] = field(default_factory=dict)
+    doubt: Doubt | None = None
 
     def refuse_faults(self, unused: Collection[Hashable] = ()) -> None:
         for column, message in self.faults.items():

@@ -11,8 +11,8 @@ from temporal_hts.errors import InputError, listed
 from temporal_hts.io import names
 from temporal_hts.io.cells import Spelling, decoded
 from temporal_hts.io.dates import dated_mask, holds_dates
-from temporal_hts.io.doubts import Doubt
-from temporal_hts.io.files import read_sheet
+from temporal_hts.io.doubts import Doubt, all_doubts
+from temporal_hts.io.files import open_table, read_sheet
 from temporal_hts.io.sheet import Sheet, as_frame
 
 DEFAULT_KEY = "unique_id"
@@ -20,7 +20,9 @@ DEFAULT_KEY = "unique_id"
 
 def as_sheet(data: object, value: Hashable = "y") -> Sheet:
     """A frame, a Series (whose values become column `value`), or the file at a path."""
-    sheet = as_given(data, value)
+    sheet = read_sheet(data) if isinstance(data, str | PathLike) else as_given(data, value)
+    if sheet.doubt is not None:
+        raise all_doubts([str(sheet.doubt)], sheet.doubt.likely)
     sheet.refuse_faults()
     if not sheet.spelling.from_file:
         return sheet
@@ -35,9 +37,9 @@ def _as_text(column: pd.Series) -> pd.Series:
 
 
 def as_given(data: object, value: Hashable = "y") -> Sheet:
-    """The same, for a large table: a file's columns stay categorical, and its faults are kept."""
+    """The same, for `Panel`: a file's columns stay categorical, and its faults and doubt wait."""
     if isinstance(data, str | PathLike):
-        return read_sheet(data)
+        return open_table(data)
     return data if isinstance(data, Sheet) else Sheet(as_frame(data, value), Spelling())
 
 

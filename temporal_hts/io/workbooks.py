@@ -12,7 +12,7 @@ import pandas as pd
 
 from temporal_hts.errors import InputError, listed
 from temporal_hts.io.cells import Spelling
-from temporal_hts.io.doubts import Doubt
+from temporal_hts.io.doubts import Unopened
 from temporal_hts.io.header import below_header
 from temporal_hts.io.sheet import Sheet
 
@@ -138,11 +138,13 @@ def _choose(book: "Workbook", path: Path, sheet: str | int | None) -> str:
             raise InputError(f"{path} has no sheet {sheet!r}. Its sheets are {listed(titles, 20)}")
         return str(sheet)
     shown = [page for page in book.worksheets if page.sheet_state == "visible"]
+    sizes = {page.title: (page.max_row or 0) * (page.max_column or 0) for page in shown}
     tables: list[str] = [page.title for page in shown if _has_table(page)]
     if len(tables) > 1:
-        raise Doubt(
-            f"{path} has tables on sheets {listed(tables, 20)}. Name one with sheet=",
-            sheet=tables[0],
+        raise Unopened(
+            f"{path} has tables on sheets {listed(tables, 20)}. Keep one",
+            "name it with sheet=",
+            sheet=max(tables, key=lambda title: sizes[title]),
         )
     return next(iter(tables), titles[0])
 

@@ -10,6 +10,7 @@ from temporal_hts.arrays import Ints, Mask
 from temporal_hts.calendar.frequency import DAY, MONDAY
 from temporal_hts.calendar.holidays import holidays_by_any_name, public_holidays, years_of
 from temporal_hts.errors import InputError, listed
+from temporal_hts.io.files import names_file
 from temporal_hts.io.table import Sheet, as_list, as_sheet, is_sheet
 from temporal_hts.panel.occasions import Occasions
 from temporal_hts.panel.panel import Panel
@@ -18,7 +19,6 @@ from temporal_hts.panel.spans import SpanTable
 _WEEKDAYS = ("mondays", "tuesdays", "wednesdays", "thursdays", "fridays", "saturdays", "sundays")
 _EVERY_YEAR = re.compile(r"(\d\d?)-(\d\d?)")
 _EVERY_HOLIDAY = "holidays"
-_FILE = re.compile(r".*\.(csv|tsv|txt|gz|xlsx|xlsm|xls|parquet|pq)", re.IGNORECASE)
 
 
 def closed_periods(
@@ -65,7 +65,7 @@ def closed_periods(
 
 
 def _as_table(closed: object) -> Sheet:
-    if is_sheet(closed) and (not isinstance(closed, str) or _FILE.fullmatch(closed)):
+    if is_sheet(closed) and (not isinstance(closed, str) or names_file(closed)):
         return as_sheet(closed)
     return as_sheet(pd.DataFrame({"ds": [str(item) for item in as_list(closed)]}))
 

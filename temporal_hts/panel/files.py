@@ -2,7 +2,7 @@
 
 from typing import Unpack
 
-from temporal_hts.io.files import read_sheet
+from temporal_hts.io.files import open_table
 from temporal_hts.panel.panel import Panel, PanelOptions, as_panel
 from temporal_hts.typing import FilePath
 
@@ -25,4 +25,4 @@ def read(
     >>> read("examples/synthetic_sales.csv").freq
     'M'
     """
-    return as_panel(read_sheet(path, encoding=encoding, sheet=sheet), **reading)
+    return as_panel(open_table(path, encoding, sheet), **reading)

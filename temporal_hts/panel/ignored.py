@@ -1,7 +1,6 @@
 """The past periods that the caller says are no guide to demand, such as stock-outs and strikes."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,12 +9,12 @@ from temporal_hts.arrays import Ints, Mask
 from temporal_hts.calendar.grid import Grid
 from temporal_hts.errors import InputError
 from temporal_hts.io.cells import Spelling
+from temporal_hts.io.files import names_file
 from temporal_hts.io.table import Sheet, as_sheet, is_sheet
 from temporal_hts.panel.panel import Panel
 from temporal_hts.panel.spans import SpanTable
 
 _RANGE_MARK = ".."
-_FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq")
 
 
 def ignored_periods(ignore: object, panel: Panel, *, every_series: bool = True) -> Mask:
@@ -44,7 +43,7 @@ def ignored_periods(ignore: object, panel: Panel, *, every_series: bool = True) 
 
 
 def _as_table(ignore: object) -> Sheet:
-    is_date = isinstance(ignore, str) and Path(ignore).suffix.lower() not in _FILE_SUFFIXES
+    is_date = isinstance(ignore, str) and not names_file(ignore)
     if is_sheet(ignore) and not is_date:
         return as_sheet(ignore)
     several = isinstance(ignore, Iterable) and not isinstance(ignore, str)

@@ -2,9 +2,9 @@
 
 import copy
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from datetime import tzinfo
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ import pandas as pd
 from temporal_hts.arrays import Array, Floats, Ints
 from temporal_hts.calendar.frequency import Frequency
 from temporal_hts.calendar.grid import Grid
-from temporal_hts.errors import InputError, listed
+from temporal_hts.errors import InputError, check_choice, listed
 from temporal_hts.io.cells import Spelling, is_text
 from temporal_hts.io.dates import read_times
 from temporal_hts.io.doubts import Doubt, with_all_doubts
@@ -20,32 +20,15 @@ from temporal_hts.io.keys import series_name
 from temporal_hts.io.numbers import numbers_if_so
 from temporal_hts.io.sheet import Sheet
 from temporal_hts.io.spacing import period_numbers
+from temporal_hts.io.table import as_given
 from temporal_hts.notes import Note, joined, notes_frame
-from temporal_hts.panel.buckets import first_observed
+from temporal_hts.panel.buckets import HOWS, first_observed
 from temporal_hts.panel.launch import launched_late
 from temporal_hts.panel.matrix import Matrix, from_log, from_table, noted_periods, roll_up
-from temporal_hts.panel.reading import Reading
+from temporal_hts.panel.reading import PanelOptions, read_records
 from temporal_hts.typing import How, Table
 
-
-class PanelOptions(TypedDict, total=False):
-    """`Panel`'s options, which every function that takes a table of history takes too.
-
-    >>> options: PanelOptions = {"keys": ["sku"], "absent": "zero"}
-    """
-
-    time: Hashable
-    value: Hashable | Sequence[Hashable]
-    keys: Sequence[Hashable] | str | None
-    freq: str | pd.offsets.BaseOffset | None
-    absent: Literal["zero", "missing"] | None
-    regressors: Sequence[Hashable] | str
-    empty: Literal["missing", "zero"] | None
-    launch: Hashable | None
-    how: How
-    decimal: Literal[".", ","] | None
-    dayfirst: bool | None
-    timezone: str | tzinfo | None
+__all__ = ["Panel", "PanelOptions", "as_panel", "check_options", "complete_options", "long_frame"]
 
 
 class Panel:
@@ -99,26 +82,15 @@ class Panel:
         dayfirst: bool | None = None,
         timezone: str | tzinfo | None = None,
     ) -> None:
-        reading = Reading(
-            time,
-            value,
-            keys,
-            freq,
-            absent,
-            regressors,
-            empty,
-            launch,
-            how,
-            decimal,
-            dayfirst,
-            timezone,
+        options = {name: x for name, x in locals().items() if name in PanelOptions.__annotations__}
+        sheet = as_given(data, value if isinstance(value, Hashable) else "y")
+        with_all_doubts(
+            lambda likely: self._read(sheet, complete_options(options | likely)), sheet.doubt
         )
-        sheet = reading.sheet(data)
-        with_all_doubts(lambda likely: self._read(sheet, replace(reading, **likely)))
 
-    def _read(self, sheet: Sheet, reading: Reading) -> None:
-        records, grid, target, self.spelling, notes = reading.records(sheet)
-        how, absent, launch = reading.how, reading.absent, reading.launch
+    def _read(self, sheet: Sheet, options: PanelOptions) -> None:
+        records, grid, target, self.spelling, notes = read_records(sheet, options)
+        how, absent, launch = options["how"], options["absent"], options["launch"]
         self.keys, self.time, self.how = records.keys, records.times.cells.column.name, how
         self.categories = records.categories
         self.units = float(records.amounts.sum(where=~np.isnan(records.amounts)))
@@ -127,7 +99,7 @@ class Panel:
             typed = pd.api.types.infer_dtype(column) == "decimal"
             if name != launch and (typed or (self.spelling.from_file and is_text(column))):
                 self.attributes[name] = numbers_if_so(column, self.spelling)
-        summed = grid is not None and reading.freq is not None and how == "sum"
+        summed = grid is not None and options["freq"] is not None and how == "sum"
         summed = summed and (target is not grid or records.repeat_days(target))
         if grid is None or (summed and records.look_like_log(grid)):
             if how != "sum":
@@ -135,7 +107,8 @@ class Panel:
             matrix = from_log(records, target, absent, self._launches(launch, target), notes)
         else:
             launches = self._launches(launch, grid)
-            matrix = from_table(records, grid, absent, reading.keys is not None, launches, notes)
+            named = options["keys"] is not None
+            matrix = from_table(records, grid, absent, named, launches, notes)
             if target is not grid:
                 matrix = roll_up(matrix, target, how, notes)
         if target is not grid and how == "sum" and target.frequency.unit == "month":
@@ -256,8 +229,21 @@ class Panel:
 
 
 def check_options(options: Iterable[str]) -> None:
-    if unknown := set(options) - {field.name for field in fields(Reading)}:
-        raise InputError(f"There is no option {listed(sorted(unknown))}")
+    if unknown := set(options) - set(PanelOptions.__annotations__):
+        of_files = ". Give it to th.read, and pass the result" * (unknown <= {"encoding", "sheet"})
+        raise InputError(f"There is no option {listed(sorted(unknown))}{of_files}")
+
+
+def complete_options(given: Mapping[str, object]) -> PanelOptions:
+    """The `given` options of `Panel`, checked, and its defaults for the others."""
+    check_options(given)
+    options = cast(PanelOptions, {**(Panel.__init__.__kwdefaults__ or {}), **given})
+    check_choice("absent", options["absent"], (None, "zero", "missing"))
+    check_choice("empty", options["empty"], (None, "missing", "zero"))
+    check_choice("how", options["how"], HOWS)
+    check_choice("decimal", options["decimal"], (None, ".", ","))
+    check_choice("dayfirst", options["dayfirst"], (None, True, False))
+    return options
 
 
 def as_panel(data: object, **options: Any) -> Panel:

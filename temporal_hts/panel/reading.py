@@ -1,8 +1,9 @@
 """From a table and `Panel`'s options to parsed rows, and the grids that they lie on."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from datetime import tzinfo
+from typing import Literal, NamedTuple, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pandas as pd
 from temporal_hts.arrays import Floats
 from temporal_hts.calendar.frequency import DAY, Frequency
 from temporal_hts.calendar.grid import Grid
-from temporal_hts.errors import InputError, check_choice
+from temporal_hts.errors import InputError
 from temporal_hts.io.categories import commonest_first, count_categories, indicators
 from temporal_hts.io.cells import Spelling
 from temporal_hts.io.dates import Times, read_times
@@ -20,103 +21,100 @@ from temporal_hts.io.keys import Grouping, check_key_names, same_but_for_case
 from temporal_hts.io.numbers import read_numbers
 from temporal_hts.io.shapes import LongTable, Shape
 from temporal_hts.io.spacing import grid_over, irregular, natural_grid, period_numbers
-from temporal_hts.io.table import DEFAULT_KEY, Sheet, as_given, as_list
+from temporal_hts.io.table import DEFAULT_KEY, Sheet, as_list
 from temporal_hts.notes import NOTE_COLUMNS, Note, noted
-from temporal_hts.panel.buckets import HOWS
 from temporal_hts.panel.records import Absent, Records
-from temporal_hts.typing import Columns, How, Table
+from temporal_hts.typing import How
 
 
-@dataclass(frozen=True)
-class Reading:
-    """`Panel` explains the options."""
+class PanelOptions(TypedDict, total=False):
+    """`Panel`'s options, which every function that takes a table of history takes too.
 
-    time: Hashable = "ds"
-    value: Columns = "y"
-    keys: Columns | None = None
-    freq: str | pd.offsets.BaseOffset | None = None
-    absent: Absent | None = None
-    regressors: Columns = ()
-    empty: Absent | None = None
-    launch: Hashable | None = None
-    how: How = "sum"
-    decimal: str | None = None
-    dayfirst: bool | None = None
-    timezone: str | tzinfo | None = None
+    >>> options: PanelOptions = {"keys": ["sku"], "absent": "zero"}
+    """
 
-    def __post_init__(self) -> None:
-        check_choice("absent", self.absent, (None, "zero", "missing"))
-        check_choice("empty", self.empty, (None, "missing", "zero"))
-        check_choice("how", self.how, HOWS)
-        check_choice("decimal", self.decimal, (None, ".", ","))
-        check_choice("dayfirst", self.dayfirst, (None, True, False))
+    time: Hashable
+    value: Hashable | Sequence[Hashable]
+    keys: Sequence[Hashable] | str | None
+    freq: str | pd.offsets.BaseOffset | None
+    absent: Literal["zero", "missing"] | None
+    regressors: Sequence[Hashable] | str
+    empty: Literal["missing", "zero"] | None
+    launch: Hashable | None
+    how: How
+    decimal: Literal[".", ","] | None
+    dayfirst: bool | None
+    timezone: str | tzinfo | None
 
-    def records(
-        self, data: Table | pd.Series | Sheet
-    ) -> tuple[Records, Grid | None, Grid, Spelling, list[Note]]:
-        """The rows, their own grid (None for a log), the panel's grid, the spelling, and notes."""
-        wanted = None if self.freq is None else Frequency.parse(self.freq)
-        sheet = self.sheet(data)
-        spelling = replace(
-            sheet.spelling, decimal=self.decimal, dayfirst=self.dayfirst, timezone=self.timezone
-        )
-        regressors = as_list(self.regressors)
-        reserved = [*regressors, *([] if self.launch is None else [self.launch])]
-        keys = None if self.keys is None else as_list(self.keys)
-        shape = Shape(self.time, self.value, keys or (), reserved, spelling, sheet.times is None)
-        try:
-            table = shape.long_table(sheet.frame)
-            times = _times(table.frame[table.time], sheet.times, spelling)
-        except InputError:
-            sheet.refuse_faults()
-            raise
-        frame, notes = table.frame, [*sheet.notes, *shape.notes]
-        amounts = self._amounts(table, notes)
-        grid, target = _grids(times, wanted, self.absent)
-        spare = [column for column in frame.columns if column not in (table.time, *reserved)]
-        candidates = Candidates(frame, spare, times, grid, spelling)
-        if keys is None:
-            keys = candidates.for_stacked() if table.stacked else candidates.choose()
-        elif table.stacked:
-            keys = [*keys, DEFAULT_KEY]
-        others = [column for column in frame.columns if column not in (table.time, *keys)]
-        sheet.refuse_faults(unused=[column for column in others if column not in reserved])
-        grouping = Grouping.of(frame, keys)
-        check_key_names(grouping.keys, ("ds", "y", *NOTE_COLUMNS))
-        explaining, categories = _regressors(frame[regressors], spelling, sheet.categories)
-        records = Records(
-            frame,
-            times,
-            amounts,
-            grouping,
-            explaining,
-            others,
-            sheet.tally,
-            categories,
-            table.source,
-        )
-        if times.fiscal:
-            notes.append(Note("columns", "periods 1 to 12 were dated as January to December"))
-        alike = "differs from another series only in upper and lower case, and is kept apart"
-        notes += noted("keys", alike, same_but_for_case(grouping.keys))
-        return records, grid, target, spelling, notes
 
-    def sheet(self, data: Table | pd.Series | Sheet) -> Sheet:
-        return as_given(data, self.value if isinstance(self.value, Hashable) else "y")
+class Reading(NamedTuple):
+    """A table's parsed rows, with their own `grid` (None for a log) and the panel's, `target`."""
 
-    def _amounts(self, table: LongTable, notes: list[Note]) -> Floats:
-        """The quantities, with empty cells as zeros if that is what they mean."""
-        empty = self.empty
-        if empty is None and table.sparse:
-            blanks = f"{np.isnan(table.amounts).sum():,} cells are blank and none is zero"
-            if (empty := self.absent) is None:
-                raise Doubt(
-                    f"{blanks}, as in a pivot table. Pass empty='zero' if nothing was sold then, "
-                    "or empty='missing' if nothing was recorded",
-                    empty="zero",
-                )
-            notes.append(Note("columns", f"{blanks}: like absent rows, they were read as {empty}"))
-        return np.nan_to_num(table.amounts) if empty == "zero" else table.amounts
+    records: Records
+    grid: Grid | None
+    target: Grid
+    spelling: Spelling
+    notes: list[Note]
+
+
+def read_records(sheet: Sheet, options: PanelOptions) -> Reading:
+    """`options` has a value for every one of `Panel`'s."""
+    wanted = None if options["freq"] is None else Frequency.parse(options["freq"])
+    spelling = replace(
+        sheet.spelling,
+        decimal=options["decimal"],
+        dayfirst=options["dayfirst"],
+        timezone=options["timezone"],
+    )
+    regressors, launch = as_list(options["regressors"]), options["launch"]
+    reserved = regressors if launch is None else [*regressors, launch]
+    keys = None if options["keys"] is None else as_list(options["keys"])
+    whole = sheet.times is None
+    shape = Shape(options["time"], options["value"], keys or (), reserved, spelling, whole)
+    try:
+        table = shape.long_table(sheet.frame)
+        times = _times(table.frame[table.time], sheet.times, spelling)
+    except InputError:
+        sheet.refuse_faults()
+        raise
+    frame, notes = table.frame, [*sheet.notes, *shape.notes]
+    amounts = _amounts(table, options["empty"], options["absent"], notes)
+    grid, target = _grids(times, wanted, options["absent"])
+    spare = [column for column in frame.columns if column not in (table.time, *reserved)]
+    candidates = Candidates(frame, spare, times, grid, spelling)
+    if keys is None:
+        keys = candidates.for_stacked() if table.stacked else candidates.choose()
+    elif table.stacked:
+        keys = [*keys, DEFAULT_KEY]
+    others = [column for column in frame.columns if column not in (table.time, *keys)]
+    sheet.refuse_faults(unused=[column for column in others if column not in reserved])
+    grouping = Grouping.of(frame, keys)
+    check_key_names(grouping.keys, ("ds", "y", *NOTE_COLUMNS))
+    explaining, categories = _regressors(frame[regressors], spelling, sheet.categories)
+    records = Records(
+        frame, times, amounts, grouping, explaining, others, sheet.tally, categories, table.source
+    )
+    if times.fiscal:
+        notes.append(Note("columns", "periods 1 to 12 were dated as January to December"))
+    alike = "differs from another series only in upper and lower case, and is kept apart"
+    notes += noted("keys", alike, same_but_for_case(grouping.keys))
+    return Reading(records, grid, target, spelling, notes)
+
+
+def _amounts(
+    table: LongTable, empty: Absent | None, absent: Absent | None, notes: list[Note]
+) -> Floats:
+    """The quantities, with empty cells as zeros if that is what they mean."""
+    if empty is None and table.sparse:
+        blanks = f"{np.isnan(table.amounts).sum():,} cells are blank and none is zero"
+        if (empty := absent) is None:
+            raise Doubt(
+                f"{blanks}, as in a pivot table. Pass empty='zero' if nothing was sold then, "
+                "or empty='missing' if nothing was recorded",
+                empty="zero",
+            )
+        notes.append(Note("columns", f"{blanks}: like absent rows, they were read as {empty}"))
+    return np.nan_to_num(table.amounts) if empty == "zero" else table.amounts
 
 
 def _regressors(

@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Sequence
 from typing import Unpack
 
-from temporal_hts.io.output import expect_rows
 from temporal_hts.notes import warn_once
 from temporal_hts.panel.batch import Data
 from temporal_hts.panel.panel import PanelOptions
@@ -115,7 +114,6 @@ def forecast(
 
 def make_plan(spec: Specification, options: ReconcileOptions) -> Plan:
     """Series that no structure links go through both stages a block at a time."""
-    expect_rows(len(spec.keys) * len(spec.timeline))
     planner = Planner(spec, options)
     if spec.structure is not None:
         return BaseForecasts.fit(spec, history=planner.needs_history).planned(planner)
