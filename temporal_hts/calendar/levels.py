@@ -13,7 +13,7 @@ import pandas as pd
 from temporal_hts.arrays import Floats, Ints
 from temporal_hts.calendar.frequency import DAY, YEAR, Frequency
 from temporal_hts.calendar.grid import Grid, seconds
-from temporal_hts.errors import MAX_HORIZON, InputError, check_count
+from temporal_hts.errors import MAX_HORIZON, InputError, check_count, listed
 
 Moment: TypeAlias = str | date | np.datetime64
 
@@ -22,6 +22,10 @@ _USUAL = {"second": "DW", "day": "WM", "weekday": "WM", "month": "QY"}
 
 class Calendar(Protocol):
     """Levels of time whose periods are listed."""
+
+    @property
+    def levels(self) -> list[str]:
+        """Their names."""
 
     def get(self, level: str) -> Ints | None:
         """The times at which a level's periods begin, and at which the last one ends."""
@@ -86,17 +90,17 @@ class Level:
 def read_level(name: object, grid: Grid, calendar: Calendar | None = None) -> Level:
     """A period name, a level of the caller's calendar, or a whole factor."""
     text = str(getattr(name, "freqstr", name)).strip()
-    listed = None if calendar is None else calendar.get(text)
-    if listed is None and (isinstance(name, Integral) or text.lstrip("-").isdigit()):
+    times = None if calendar is None else calendar.get(text)
+    if times is None and (isinstance(name, Integral) or text.lstrip("-").isdigit()):
         factor = name if isinstance(name, Integral) else int(text)
         return Level(text, check_count("A level's factor", factor, most=MAX_HORIZON))
     if not grid.dated:
         raise InputError(f"Level {text!r} needs dated data. Use whole factors, as in [1, 3, 12]")
     own = grid.frequency
-    if listed is not None:
-        level = Level(text, float(np.diff(listed).mean()) / own.seconds, times=listed)
+    if times is not None:
+        level = Level(text, float(np.diff(times).mean()) / own.seconds, times=times)
     else:
-        frequency = Frequency.parse(name)
+        frequency = _frequency(name, calendar)
         if frequency.same_length(own) and (not frequency.anchored or frequency == own):
             return Level(text, 1)
         if own.unit == "weekday" and frequency == Frequency("day"):
@@ -107,6 +111,17 @@ def read_level(name: object, grid: Grid, calendar: Calendar | None = None) -> Le
     if level.factor < 1:
         raise InputError(f"Level {text!r} is finer than the data, which is by {own.name}")
     return level
+
+
+def _frequency(name: object, calendar: Calendar | None) -> Frequency:
+    try:
+        return Frequency.parse(name)
+    except InputError as error:
+        if calendar is None:
+            raise
+        raise InputError(
+            f"The calendar has no level {name!r}, only {listed(calendar.levels)}, and {error}"
+        ) from None
 
 
 def read_levels(names: object, grid: Grid, calendar: Calendar | None = None) -> list[Level]:
@@ -180,7 +195,7 @@ def span_grid(start: Moment, end: Moment, names: object, calendar: Calendar | No
     ]
     if not named:
         raise InputError("levels must name the finest period, as in ['D', 'W', 'M']")
-    frequency = min(map(Frequency.parse, named), key=lambda f: f.seconds)
+    frequency = min((_frequency(name, calendar) for name in named), key=lambda f: f.seconds)
     try:
         dates = pd.DatetimeIndex([pd.Timestamp(start), pd.Timestamp(end)])
     except (TypeError, ValueError) as error:

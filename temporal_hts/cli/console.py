@@ -32,7 +32,7 @@ def in_flags(message: str, options: Iterable[str]) -> str:
     text = "|".join(rf"{quote}(?:[^{quote}\\\n]|\\.)*{quote}" for quote in "'\"")
     value = rf"{text}|\[(?:(?:{text})(?:, )?)*\]|True|False"
     pattern = (
-        rf"series (?:[^=\n]{{1,40}}=(?:{text})(?:, )?)+|(?<![\w'])({'|'.join(options)})=({value})?"
+        rf"series (?:[^=,\n]{{1,40}}=(?:{text})(?:, )?)+|(?<![\w'])({'|'.join(options)})=({value})?"
     )
     spelled = re.sub(pattern, lambda match: flag_of(match) if match[1] else match[0], message)
     return spelled.replace(". See .notes", "")

@@ -30,6 +30,7 @@ from temporal_hts.hierarchy.structure import (
 from temporal_hts.io.calendars import CalendarTable
 from temporal_hts.io.sheet import Sheet
 from temporal_hts.io.table import DEFAULT_KEY
+from temporal_hts.io.totals import is_total
 from temporal_hts.panel.buckets import HOWS
 from temporal_hts.panel.panel import Panel, PanelOptions, as_panel, long_frame
 from temporal_hts.typing import How, Table
@@ -317,10 +318,16 @@ class Hierarchy:
         raise InputError(f"{node!r} is not one of the {len(self):,} nodes")
 
     def find(self, frame: pd.DataFrame) -> Ints:
-        """The node of each row, from its label columns. An empty label is "<all>"."""
+        """The node of each row, from its label columns. An empty label or "Total" is "<all>"."""
         own = pd.MultiIndex.from_arrays([_text(pd.Series(c)) for c in self.columns.values()])
-        given = pd.MultiIndex.from_arrays([_text(frame[name]) for name in self.columns])
-        return _known(own.get_indexer(given), given)
+        labels = [_text(frame[name]) for name in self.columns]
+        given = pd.MultiIndex.from_arrays(labels)
+        if (positions := own.get_indexer(given)).min(initial=0) < 0:
+            for place, (text, known) in enumerate(zip(labels, own.levels, strict=True)):
+                totals = [x for x in text.unique() if is_total(x) and x not in known]
+                labels[place] = text.mask(text.isin(totals), ALL)
+            positions = own.get_indexer(pd.MultiIndex.from_arrays(labels))
+        return _known(positions, given)
 
     def named(self, names: pd.Series) -> Ints:
         """The node of each name. Where it is clear, a name may leave out each "<all>".

@@ -5,7 +5,7 @@ import pandas as pd
 
 from temporal_hts.arrays import Ints
 from temporal_hts.calendar.frequency import DAY
-from temporal_hts.errors import InputError
+from temporal_hts.errors import InputError, listed
 from temporal_hts.io.cells import Spelling
 from temporal_hts.io.dates import read_times
 from temporal_hts.io.sheet import Sheet
@@ -24,21 +24,38 @@ class CalendarTable:
         self._frame, self._spelling = sheet.frame, sheet.spelling
         if self._frame.empty:
             raise InputError("The calendar has no rows")
+        frame, self._end = self._frame, find_column(self._frame, "end")
+        start = find_column(frame, "ds") or find_column(frame, "start")
+        self._start = start or find_time(frame, [c for c in frame.columns if c != self._end])
+        if not self.levels:
+            raise InputError(
+                f"The calendar has only {listed(frame)}. Add a column 'level' that gives each "
+                "row's level a name, such as 'FM', and use that name in levels="
+            )
+
+    @property
+    def levels(self) -> list[str]:
+        frame = self._frame
+        if self._end is not None and (names := find_column(frame, "level")) is not None:
+            return list(frame[names].dropna().astype(str).unique())
+        return [str(column) for column in frame.columns if column not in (self._start, self._end)]
 
     def get(self, level: str) -> Ints | None:
         """The times at which a level's periods begin, and at which the last one ends."""
-        frame = self._frame
-        end = find_column(frame, "end")
-        start = find_column(frame, "ds") or find_column(frame, "start")
-        start = start or find_time(frame, [column for column in frame.columns if column != end])
+        frame, start, end = self._frame, self._start, self._end
         if end is not None and (names := find_column(frame, "level")) is not None:
-            frame = frame[frame[names].astype(str).str.strip() == level]
+            frame = frame[_is_named(frame[names], level)]
             if frame.empty:
                 return None
             return _edges(
                 level, _days(frame[start], self._spelling), _days(frame[end], self._spelling)
             )
         if (column := find_column(frame, level)) is None or column in (start, end):
+            for other in frame.columns if end is not None else ():
+                if _is_named(frame[other], level).any():
+                    raise InputError(
+                        f"The calendar names level {level!r} in column {other!r}. Call that 'level'"
+                    )
             return None
         days = _days(frame[start], self._spelling)
         edges = _edges(level, days, days if end is None else _days(frame[end], self._spelling))
@@ -46,6 +63,10 @@ class CalendarTable:
         if (period < 0).any():
             raise InputError(f"The calendar gives no {level!r} for {_date(edges[period.argmin()])}")
         return edges[np.diff(period, prepend=-1, append=-1) != 0]
+
+
+def _is_named(levels: pd.Series, level: str) -> pd.Series:
+    return levels.astype(str).str.strip().str.casefold() == level.casefold()
 
 
 def _days(column: pd.Series, spelling: Spelling) -> Ints:

@@ -116,6 +116,8 @@ def _parse(cells: Cells, spelling: Spelling) -> Times:
         return _from_dates(cells, pd.DatetimeIndex(instants), spelling)
     if whole.mean() > 0.5:
         raise InputError(f"{cells.describe(~whole)}, is not a whole number like the other times")
+    if fullmatch(text, rf"[0-3]\d[-/ ]{_NAME}").all() and text.str[:2].nunique() >= 28:
+        raise InputError(f"{cells.describe_row(0)}, is a day with no year. Add the year to each")
     dates, frequency = _spelled(text)
     if (numeric := fullmatch(text, _DAY_AND_MONTH)).any():
         dates = _order_day_and_month(cells, text.where(numeric), dates, spelling.dayfirst)
@@ -131,8 +133,13 @@ def _from_dates(
 ) -> Times:
     if dates.hasnans:
         weekly = frequency is not None and frequency.name == "W"
-        advice = ". Weeks are numbered as in ISO 8601: for others, give a date in each" * weekly
-        raise InputError(f"{cells.describe(dates.isna())}, is not a date{advice}")
+        advice = (
+            "Weeks are numbered as in ISO 8601: for others, give a date in each"
+            if weekly
+            else "Write each with its whole year, as in 2024-09-30, 2024-09 or Sep 2024, or number "
+            "the periods from 1"
+        )
+        raise InputError(f"{cells.describe(dates.isna())}, is not a date. {advice}")
     if spelling.timezone is not None:
         try:
             if dates.tz is None:

@@ -106,10 +106,12 @@ def _header(head: Array, kinds: Array, lines: pd.Index) -> tuple[Sequence[Hashab
     names = head[top].tolist()
     data = _data_columns(kinds[top + 1 :])
     if data.any() and (kinds[top, data] > _WORD).all() and len(period_columns(names)) < 2:
+        above = top and f". If line {lines[top - 1]} is one, it has too few cells for the rows"
         raise InputError(
             f"The table has no header: line {lines[top]} starts with "
             f"{listed((name for name in names if name is not None), 4)}, which is data. Put a "
             "line of column names above it, such as sku,date,quantity"
+            f"{above or ''}"
         )
     return names, top
 

@@ -31,6 +31,14 @@ _LETTERS = re.compile(r"(?i)^(?!na|n/a|#|null|none|<na>)[^\W\d_]")  # at the sta
 _DIGITS = re.compile(r"\d\d")
 
 
+def likeliest_keys(columns: Sequence[Hashable], *, log: bool) -> list[Hashable]:
+    """Those that are named like keys. In a log, the one that names the product most exactly."""
+    keys = [column for column in columns if names.names_key(column)]
+    products = [key for key in keys if names.words(key) & names.PRODUCT]
+    exact = [key for key in products if names.words(key) <= names.PRODUCT | names.CODE]
+    return (exact or products or keys)[:1] if log else keys
+
+
 @dataclass(frozen=True)
 class Candidates:
     """Columns that may tell series apart. The `grid` is None for a log."""
@@ -74,10 +82,8 @@ class Candidates:
                 return self._needed([*sure, *enough])
             if set(self.columns) == set(sure) or self._only_repeats(sure):
                 return self._in_order(sure)  # so that the error names the rows
-        likely = [column for column in (*labels, *named) if names.names_key(column)]
-        likely = likely or labels or codes[:1]
-        if self.grid is None:
-            likely = ([c for c in likely if names.words(c) & names.PRODUCT] or likely)[:1]
+        likely = likeliest_keys([*labels, *named], log=self.grid is None) or labels or codes[:1]
+        likely = likely[:1] if self.grid is None else likely
         raise Doubt(
             "Rows share a period, and no keys were named. Name the columns that tell series apart "
             f"with keys=, from {listed(possible or self.columns, 20)}, or pass keys=[] for the "

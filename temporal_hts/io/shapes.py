@@ -31,6 +31,7 @@ from temporal_hts.io.totals import (
     is_total,
     mentions_total,
     refuse_totals,
+    total_labels,
     undated_totals,
 )
 from temporal_hts.io.value_choice import find_values
@@ -39,6 +40,7 @@ from temporal_hts.io.wide import (
     check_among_periods,
     periods_to_come,
     read_block,
+    refuse_headings,
     stack,
 )
 from temporal_hts.notes import Note
@@ -162,6 +164,9 @@ class Shape:
         if side is None:
             labels = pd.Series(list(periods.values()), name="header")
             order = self._order(labels)
+            if self.whole and DEFAULT_KEY not in frame.columns and others:
+                plain = ~np.logical_or.reduce([total_labels(frame[name]) for name in others])
+                refuse_headings(frame.loc[plain, others], block if plain.all() else block[plain])
             ahead = periods_to_come(block, order)
             sparse = blanks_may_be_zeros(block[:, order[~ahead[order]]])
             long, amounts = stack(frame, periods, self.time, block)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import TypeAlias
 
 import pandas as pd
@@ -11,6 +12,7 @@ import pyarrow as pa
 from temporal_hts.errors import InputError, listed
 from temporal_hts.io.cells import Spelling
 from temporal_hts.io.doubts import Doubt
+from temporal_hts.io.periods import join_header_rows
 from temporal_hts.notes import Note
 
 # Counts of a table's rows, which `Records.tally` explains.
@@ -50,7 +52,7 @@ def as_frame(data: object, value: Hashable = "y") -> pd.DataFrame:
     """A pandas frame whose meaningful index levels have become columns."""
     frame = _in_pandas(data, value)
     if frame.columns.nlevels > 1:
-        raise InputError("The table has more than one row of column names. Keep one")
+        frame = _with_one_header(frame, value)
     if frame.columns.has_duplicates:
         twice = listed(frame.columns[frame.columns.duplicated()].unique())
         raise InputError(f"Column {twice} appears twice. Give each column one name of its own")
@@ -60,6 +62,30 @@ def as_frame(data: object, value: Hashable = "y") -> pd.DataFrame:
         for name in arrow:
             frame[name] = without_views(frame[name])
     return frame
+
+
+def _with_one_header(frame: pd.DataFrame, value: Hashable) -> pd.DataFrame:
+    """A frame with several levels of columns, as `pivot_table` gives, as a wide or a long one."""
+    # `reset_index` leaves the keys as first columns, with a name in the first level only.
+    if labels := list(takewhile(lambda name: set(name[1:]) <= {"", pd.NaT}, frame.columns)):
+        frame = frame.set_index(labels).rename_axis([name[0] for name in labels])
+    columns = frame.columns
+    alike = [n for n in range(columns.nlevels) if columns.get_level_values(n).nunique() == 1]
+    frame = frame.droplevel(alike[: columns.nlevels - 1], axis="columns")
+    if (columns := frame.columns).nlevels == 1:
+        return frame
+    rows = [[str(label) or None for label in row] for row in zip(*columns, strict=True)]
+    if len(rows) == 2 and (joined := join_header_rows(*rows)):
+        return frame.set_axis(pd.Index(joined), axis="columns")
+    # A first level with no name holds the measures, which stay side by side.
+    measures = columns.names[0] is None and all(columns.names[1:])
+    if not measures and not all(columns.names):
+        raise InputError(
+            "The table has several levels of columns. Name each, as in "
+            "frame.rename_axis(columns=['store', 'item']), or keep one"
+        )
+    long = frame.stack(list(range(measures, columns.nlevels)), future_stack=True).dropna(how="all")
+    return long.to_frame(value) if isinstance(long, pd.Series) else long
 
 
 def _in_pandas(data: object, value: Hashable) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from temporal_hts.io.dates import dated_mask, holds_dates
 from temporal_hts.io.doubts import Doubt, all_doubts
 from temporal_hts.io.files import open_table, read_sheet
 from temporal_hts.io.sheet import Sheet, as_frame
+from temporal_hts.io.totals import ends_in_total
 
 DEFAULT_KEY = "unique_id"
 
@@ -26,8 +27,9 @@ def as_sheet(data: object, value: Hashable = "y") -> Sheet:
     sheet.refuse_faults()
     if not sheet.spelling.from_file:
         return sheet
-    columns = {name: _as_text(decoded(column)).array for name, column in sheet.frame.items()}
-    return replace(sheet, frame=pd.DataFrame(columns, sheet.frame.index))
+    frame = sheet.frame.iloc[:-1] if ends_in_total(sheet.frame, sheet.spelling) else sheet.frame
+    columns = {name: _as_text(decoded(column)).array for name, column in frame.items()}
+    return replace(sheet, frame=pd.DataFrame(columns, frame.index))
 
 
 def _as_text(column: pd.Series) -> pd.Series:

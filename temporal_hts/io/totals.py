@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
 from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.errors import InputError, listed
-from temporal_hts.io.cells import Cells, fullmatch, row_name
+from temporal_hts.io.cells import Cells, Spelling, fullmatch, row_name
+from temporal_hts.io.names import names_time
+from temporal_hts.io.numbers import read_numbers
 from temporal_hts.notes import Note
 
 _WORD = (
@@ -64,6 +67,23 @@ def undated_totals(frame: pd.DataFrame, times: Sequence[Hashable]) -> Mask:
                     [is_total(x) or _subject(x) in known for x in frame[name].iloc[marked]], bool
                 )
     return rows
+
+
+def ends_in_total(frame: pd.DataFrame, spelling: Spelling) -> bool:
+    """Whether the last row of a dated table says "Total", has no time, and is a column's sum."""
+    times = [name for name in frame.columns if names_time(name) and frame[name].count()]
+    if len(frame) < 3 or not times:
+        return False
+    last = frame.iloc[-1].dropna()
+    if not any(map(is_total, last)) or not all(is_total(last[t]) for t in times if t in last):
+        return False
+    for name in last.index:
+        with suppress(InputError):  # a column of labels
+            numbers = np.nan_to_num(read_numbers(frame[name], spelling))
+            rounding = _ROUNDING * np.abs(numbers).max()
+            if abs(numbers[:-1].sum() - numbers[-1]) <= rounding:
+                return True
+    return False
 
 
 def dated_totals(

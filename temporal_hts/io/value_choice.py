@@ -39,7 +39,7 @@ def find_values(frame: pd.DataFrame, columns: list[Hashable], time: Hashable) ->
             f"No column clearly holds quantities. Name one of {listed(frame, 20)} with value="
         )
     several = "" if repeating else ", or several that are each a series"
-    counts = [c for c in named if words[c] & {"quantity", "qty", "units", "demand"}]
+    counts = [c for c in named if words[c] & names.COUNT]
     counted = [c for c in likely if words[c] & {"count", "cnt", "total", "amount"}]
     raise Doubt(
         f"Name the value column with value={several}. It could be {listed(numeric, 20)}",

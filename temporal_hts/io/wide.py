@@ -10,12 +10,13 @@ import pandas as pd
 from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.errors import InputError, listed
 from temporal_hts.io import names
-from temporal_hts.io.cells import STACKED, Spelling, sample
+from temporal_hts.io.cells import STACKED, Spelling, row_name, sample
 from temporal_hts.io.numbers import numeric_share, read_numbers
 from temporal_hts.io.totals import mentions_total
 
 _YEAR = r"(?<!\d)(19|20)\d\d(?!\d)"
 _CHANCE = 0.001  # that periods with no entry at all are so by accident
+_VARIED = 5  # different numbers in a row, for its being a sum to be no accident
 _SPARSE = 0.25  # the share of a series' cells beyond which its blanks are hardly lost records
 
 
@@ -86,6 +87,33 @@ def check_among_periods(
             "rename the rest"
         )
     return dict(periods), totals
+
+
+def refuse_headings(labels: pd.DataFrame, amounts: Floats) -> None:
+    """Refuse subtotals that only their sums show, each above its rows as in a compact pivot table.
+
+    One row may equal a sum by chance, as may rows with few different numbers. Two others hardly do.
+    """
+    # With any positive weights for the periods, a row that is a sum has the weighted sum too.
+    weights = np.random.default_rng(0).uniform(1, 2, amounts.shape[1])
+    sizes = np.nan_to_num(amounts) @ weights
+    ends = np.cumsum(sizes)
+    wanted = ends + sizes
+    lasts = np.searchsorted(ends, wanted * (1 - 1e-12)).clip(max=len(ends) - 1)
+    several = lasts > np.arange(len(ends)) + 1
+    headings = []
+    for row in np.flatnonzero(several & np.isclose(ends[lasts], wanted, rtol=1e-12, atol=0)):
+        own, terms = np.nan_to_num(amounts[row]), np.nan_to_num(amounts[row + 1 : lasts[row] + 1])
+        telling = len(np.unique(own)) >= _VARIED and terms.any(axis=1).sum() > 1
+        if telling and np.allclose(terms.sum(axis=0), own):
+            headings.append(row)
+    if len(headings) > 1:
+        rows = (" ".join(labels.iloc[row].dropna().astype(str).iloc[:3]) for row in headings)
+        raise InputError(
+            f"Rows {listed(rows, 3)}, from {row_name(labels.index, headings[0])} on, are sums of "
+            "the rows below them, and would count twice. Remove every such subtotal, and put its "
+            "name in a column beside its rows. To keep them as series, use a key 'unique_id'"
+        )
 
 
 def periods_to_come(amounts: Floats, order: Ints) -> Mask:

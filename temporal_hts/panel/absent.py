@@ -6,12 +6,13 @@ import pandas as pd
 from temporal_hts.arrays import Ints, Mask
 from temporal_hts.calendar.frequency import Frequency
 from temporal_hts.calendar.grid import Grid
+from temporal_hts.io import names
 from temporal_hts.io.cells import Spelling
 from temporal_hts.io.doubts import Doubt
-from temporal_hts.io.key_choice import Candidates
+from temporal_hts.io.key_choice import Candidates, likeliest_keys
 from temporal_hts.io.keys import series_name, spelled_alike
 from temporal_hts.io.spacing import usual_period
-from temporal_hts.panel.records import Records
+from temporal_hts.panel.records import FEW_ROWS, Records
 
 _NEAR_ZERO = 5  # a count with this mean is zero once in 150 periods
 _MOSTLY_ABSENT = 0.4  # two series that are really one leave just under half of the rows absent
@@ -42,12 +43,20 @@ def ask_about_absent_rows(records: Records, grid: Grid, present: Mask, gaps: Int
     if share < _MOSTLY_ABSENT:
         return Doubt(f"{found}. Pass {ask}", absent=likely)
     keys = list(records.keys.columns)
+    scattered = len(keys) > 2 and present.sum() < FEW_ROWS * len(present)
+    if scattered and records.whole is None and (fewer := likeliest_keys(keys, log=True)):
+        return Doubt(
+            f"{found}. So many keys leave a row or two for each series, as in a list of "
+            f"orders: name fewer, as in keys={fewer!r}. If they are right, pass {ask}",
+            keys=fewer,
+        )
     candidates = Candidates(records.frame, keys, records.times, grid, Spelling())
     used = present.any(axis=0).mean()
     for key in keys[::-1] if used > 0.5 else ():
         others = [other for other in keys if other != key]
         if (
             records.whole is None
+            and not names.words(key) & names.PRODUCT
             and candidates.count_series(others)
             and candidates.unbroken(others)
         ):

@@ -20,6 +20,8 @@ from temporal_hts.io.spacing import period_numbers
 
 Absent: TypeAlias = Literal["zero", "missing"]
 
+FEW_ROWS = 3  # to a series on average, under which rows are events and no record of each period
+
 
 @dataclass(frozen=True)
 class Records:
@@ -116,6 +118,7 @@ class Records:
         counts = {
             "rows": len(position),
             "zeros": (self.amounts == 0).sum(),
+            "series": len(self.keys),
             "cells": len(rows),
             "spans": (spans["max"] - spans["min"] + 1).sum(),
             "gaps": (grid.length - spans["min"]).sum() - len(rows),
@@ -132,6 +135,7 @@ class Records:
         tally = self.whole or self.tally(grid)
         commonest = max(count for name, count in tally.items() if isinstance(name, int))
         sparse, uneven = tally["cells"] < 0.5 * tally["spans"], commonest < 0.8 * tally["cells"]
+        sparse |= tally["cells"] < min(FEW_ROWS * tally["series"], tally["gaps"])
         return bool(tally["zeros"] <= 0.01 * tally["rows"] and (sparse or uneven))
 
 

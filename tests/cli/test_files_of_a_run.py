@@ -131,3 +131,34 @@ def test_nothing_is_made_of_a_file_that_was_opened_with_a_guess():
     SALES.to_csv("wide.csv", index=False, encoding="utf-16")
     message = run("forecast wide.csv -H 1", 2).stderr
     assert "--encoding utf-16" in message and "Most likely" not in message
+
+
+@pytest.mark.parametrize(
+    "side", ["--residuals", "--method top_down --proportions average --history"]
+)
+def test_totals_in_a_side_table(side):
+    structure = th.Hierarchy.structural(SALES, "shop/item")
+    past = structure.aggregate(SALES).rename(columns={"y": "value"})
+    past[["shop", "item"]] = past.pop("unique_id").str.split("/", expand=True)
+    past = past[["shop", "item", "ds", "value"]]
+    past["value"] += np.random.default_rng(0).integers(-20, 20, len(past))
+    th.write(pd.read_csv("nodes.csv").assign(forecast=7), "base.csv")
+    job = f"reconcile base.csv --structure shop/item {side} past.csv"
+    th.write(past, "past.csv")
+    clean = table(job)
+    with open("past.csv", "a") as file:
+        file.write(f"Total,,,{past['value'].sum()}\n")
+    assert table(job).equals(clean)
+    th.write(past.replace("<all>", "Total"), "past.csv")
+    assert table(job).equals(clean)
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [({}, "Add a column 'level'"), ({"kind": "FM"}, "Call that 'level'"), ({"level": "P"}, "'P'")],
+)
+def test_a_calendar_that_lacks_a_level_says_so(names, cause):
+    days = pd.DataFrame({"ds": pd.date_range("2024", periods=99), "y": 1})
+    months = th.fiscal_calendar(2024, 2024).query("level == 'FM'")[["ds", "end"]]
+    with pytest.raises(th.InputError, match=cause):
+        th.forecast(days, 7, levels="D,FM", calendar=months.assign(**names))

@@ -81,6 +81,8 @@ CLEAN = {
     "a first row of totals": wide(("Total", UNITS), ("A", UNITS)),
     "subtotals": wide(("N,A", UNITS), ("N,Total", UNITS), names="region,sku"),
     "a total for each year": long().replace("A,2023-01", "A,2022 Total,186\nA,2023-01"),
+    "other languages": long(value=lambda y: f"9.5,{y}", names="Producto,Fecha,Precio,Cantidad"),
+    "words run together": long(value=lambda y: f"9.5,{y}", names="SKU,DS,UNITPRICE,QTYORDERED"),
     "a remark below": long() + "\nConfidential\n",
 }
 
@@ -112,6 +114,13 @@ REFUSED = {
     "empty='zero'": wide(("A", ["", 2, "", "", 1, ""] * 4), ("B", UNITS)),
     "column '2022-03', line 2": wide(("A", [1, 2, "x", *UNITS[3:]])),
     "more than the sum": wide(("Total", BOTH), ("A", UNITS)),
+    "a day with no year": "day,qty\n"
+    + "".join(f"{day:%d-%b},5\n" for day in pd.date_range("2024", periods=70)),
+    "whole year": long(lambda m: f"{m.year % 10}-{month_name(m)}"),
+    "'North', 'South', from line 2 on, are sums": wide(
+        *[("North", BOTH), ("A", UNITS), ("B", OTHER)],
+        *[("South", 2 * BOTH), ("C", BOTH), ("D", BOTH)],
+    ),
     "EOF inside string": "ds,y,remark\n" + "2024-01,1,\n" * 150 + '2024-02,1,"6 in\n2024-03,1,\n',
 }
 
@@ -299,3 +308,59 @@ def test_notes_give_counts_and_dates(read):
     ]
     closed = read(DAILY.drop([5, 205]).to_csv(index=False), absent="missing").notes
     assert closed["store"].isna().all() and closed["detail"][1].startswith("1 day has no rows")
+
+
+def test_rows_that_are_sums_by_chance_or_by_design_stay_series(read):
+    small = np.random.default_rng(0).poisson(0.2, (3000, 24))
+    assert len(read(wide(*((f"P{n}", own) for n, own in enumerate(small))))) == 3000
+    rows = [("N", BOTH), ("A", UNITS), ("B", OTHER), ("S", BOTH), ("C", OTHER), ("D", UNITS)]
+    assert len(read(wide(*rows, names="unique_id"))) == 6
+
+
+def test_a_list_of_orders_is_asked_for_its_product_and_its_period():
+    orders = pd.DataFrame(
+        {"date": DAYS[5 * n + n % 3], "customer": f"C{n}", "city": f"T{n % 7}", "qty": 1 + n % 4}
+        | {"product line": "Cars", "product code": f"P{n}"}
+        for n in range(30)
+    )
+    with pytest.raises(th.InputError) as caught:
+        th.Panel(orders)
+    assert caught.value.likely == {"keys": ["product code"], "freq": "W"}
+    assert th.Panel(orders, **caught.value.likely).units == orders["qty"].sum()
+
+
+TIDY = pd.DataFrame(
+    {"store": store, "sku": sku, "ds": m.start_time, "year": m.year, "month": m.month, "qty": y}
+    for store, sku, values in (("N", "A", UNITS), ("N", "B", OTHER), ("S", "A", BOTH))
+    for m, y in zip(MONTHS, values, strict=True)
+)
+
+
+@pytest.mark.parametrize("flat", [False, True])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        {"index": ["store", "sku"], "columns": ["year", "month"], "values": "qty"},
+        {"index": ["store", "sku"], "columns": ["year", "month"], "values": "qty", "margins": True},
+        {"index": ["store", "sku"], "columns": "ds", "values": ["qty"]},
+        {"index": ["store", "sku"], "columns": "ds", "values": ["qty", "price"]},
+        {"index": "ds", "columns": ["store", "sku"], "values": "qty"},
+        {"index": "store", "columns": ["sku", "ds"], "values": "qty"},
+    ],
+)
+def test_a_pivot_table_of_pandas(layout, flat):
+    pivot = TIDY.assign(price=2.5).pivot_table(**layout, aggfunc="sum")
+    panel = th.Panel(pivot.reset_index() if flat else pivot)
+    assert panel.values.tolist() == [UNITS, OTHER, BOTH.tolist()]
+    assert panel.keys.to_dict("list") == {"store": ["N", "N", "S"], "sku": ["A", "B", "A"]}
+    assert panel.index.tolist() == MONTHS.to_timestamp().tolist()
+
+
+@pytest.mark.parametrize("footer", ["Source: the ERP\n", "\r\nTotal,,0\r\nPrinted: Monday\r\n\r\n"])
+def test_a_footer_leaves_a_long_file_to_the_fast_parser(read, footer, monkeypatch):
+    text = DAILY.to_csv(index=False)
+    clean = read(text)
+    monkeypatch.setattr(pd, "read_csv", lambda *_, **__: pytest.fail("the slow parser ran"))
+    np.testing.assert_array_equal(read(text + footer).values, clean.values)
+    with pytest.raises(th.InputError, match="line 402"):
+        read(text + "2,someday\n" + footer)
