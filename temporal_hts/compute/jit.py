@@ -10,11 +10,13 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Full fastmath would make isnan false, and NaN is how a missing value is written.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_helpers: set[int] = set()
 
 
 def kernel(function: Function) -> Function:
@@ -32,9 +34,13 @@ def kernel(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """Compile a function that only kernels call."""
-    options = {"no_cpython_wrapper": True, "forceinline": True, **_OPTIONS}
-    return cast(Function, numba.njit(**options)(function))
+    """Compile a function into the kernels that call it.
+
+    Unlike `njit`, this does not compile it again for each constant that it is called with.
+    """
+    _helpers.add(id(function))
+    register_jitable(forceinline=True, **_OPTIONS)(function)
+    return function
 
 
 @cache
@@ -46,6 +52,8 @@ def _digest(name: str) -> str:
         source = str(getattr(value, "__module__", ""))
         if isinstance(value, int | float | np.ndarray):
             digest.update(f"{key}={value!r}".encode())
-        elif source != name and (source.startswith(__package__) or hasattr(value, "py_func")):
+        elif source != name and (
+            source.startswith(__package__) or id(value) in _helpers or hasattr(value, "py_func")
+        ):
             digest.update(_digest(source).encode())
     return digest.hexdigest()[:12]
