@@ -1,10 +1,14 @@
 """Sparse matrices times stacks of dense ones."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 
 from temporal_hts.arrays import Floats, Ints
 from temporal_hts.compute.jit import kernel
+
+_TILE = 256  # columns that are taken at once, so that many rows of them stay in the cache
 
 
 def times_each(matrix: sparse.csr_array, stack: Floats) -> Floats:
@@ -26,6 +30,16 @@ def add_times(matrix: sparse.csr_array, nodes: Floats, scales: Floats, cells: Fl
     _add_times(*_arrays(matrix), nodes, scales, cells)
 
 
+def substitution(lower: sparse.csr_array) -> Callable[[Floats], None]:
+    """A function that solves a lower triangular system in place, for all the columns of a matrix.
+
+    Forward substitution is a sparse product whose rows see the results of the rows before them.
+    """
+    scale = sparse.diags_array(1 / lower.diagonal())
+    steps = _arrays(sparse.csr_array(scale - scale @ sparse.tril(lower, -1)))
+    return lambda values: _times_each(*steps, values[None], values[None])
+
+
 def _arrays(matrix: sparse.csr_array) -> tuple[Ints, Ints, Floats]:
     return np.asarray(matrix.indptr, np.int64), np.asarray(matrix.indices, np.int64), matrix.data
 
@@ -34,15 +48,21 @@ def _arrays(matrix: sparse.csr_array) -> tuple[Ints, Ints, Floats]:
 def _times_each(
     starts: Ints, columns: Ints, weights: Floats, stack: Floats, result: Floats
 ) -> None:
+    """`result` may be `stack` itself. Each row then sees the new values of the rows before it."""
+    total = np.empty(_TILE)
     for i in range(len(stack)):
-        for row in range(len(starts) - 1):
-            total = result[i, row]
-            for k in range(len(total)):
-                total[k] = 0.0
-            for entry in range(starts[row], starts[row + 1]):
-                weight, own = weights[entry], stack[i, columns[entry]]
-                for k in range(len(total)):
-                    total[k] += weight * own[k]
+        for first in range(0, stack.shape[2], _TILE):
+            width = min(_TILE, stack.shape[2] - first)
+            for row in range(len(starts) - 1):
+                for k in range(width):
+                    total[k] = 0.0
+                for entry in range(starts[row], starts[row + 1]):
+                    weight, own = weights[entry], stack[i, columns[entry], first:]
+                    for k in range(width):
+                        total[k] += weight * own[k]
+                own = result[i, row, first:]
+                for k in range(width):
+                    own[k] = total[k]
 
 
 @kernel

@@ -204,6 +204,11 @@ def unit_shocks(shocks: int, cells: int) -> Iterator[Floats]:
         yield np.eye(shocks, min(step, shocks - start), -start)[None]
 
 
+def sum_of_squares(errors: Floats) -> Floats:
+    """Over the last axis."""
+    return np.asarray(np.einsum("...k,...k->...", errors, errors))
+
+
 def root_sum_of_squares(chunks: Iterable[Floats]) -> Floats:
     """Over the last axis of all the chunks."""
-    return np.asarray(np.sqrt(sum(np.einsum("...k,...k->...", e, e) for e in chunks)))
+    return np.asarray(np.sqrt(sum(map(sum_of_squares, chunks))))

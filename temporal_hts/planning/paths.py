@@ -4,7 +4,7 @@ In a path, each bottom cell takes its own distribution's value at the score that
 drew, and every other row is a sum of cells.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import special
@@ -75,12 +75,13 @@ def sample(plan: CoherentForecasts, paths: int, seed: int) -> Floats:
     simulation = Simulation(plan, "paths", paths)
     columns = max(paths, _MOMENT_PATHS)
     if plan.uncertainty.links is not None:
-        errors = np.concatenate(list(map(simulation.errors, simulation.shocks(columns, seed))), 2)
+        errors = np.concatenate(list(simulation.chunks(simulation.errors, columns, seed)), 2)
         deviation, errors = root_sum_of_squares([errors]) / np.sqrt(columns), errors[:, :, :paths]
     else:
         streams = (np.random.default_rng([seed, plan.first + i]) for i in range(len(plan)))
         shocks = np.stack([rng.standard_normal((paths, simulation.size)).T for rng in streams])
-        errors, deviation = simulation.errors(shocks), _deviations(simulation, columns, seed)
+        errors = simulation.errors(shocks)
+        deviation = simulation.deviations(simulation.errors, columns, seed)
     cells = _pinned(plan, draw(plan.cells, deviation, errors, simulation.marginals))
     return np.moveaxis(plan.rows(cells), 2, 0) + plan.past
 
@@ -116,14 +117,16 @@ def _path_quantiles(
         rows = plan.rows(_pinned(plan, np.concatenate(each(drawn, runs))))[plan.pinned]
         values[plan.pinned] = _ranked(rows, ranks)
         certain[plan.pinned] = rows[:, :, -1] - rows[:, :, 0] <= 1e-7 * np.abs(rows[:, :, -1])
-    elif spec.structure is not None:
+    elif spec.structure is not None and spec.uppers:
         totals = np.zeros((spec.uppers, plan.cells.shape[1], paths))
         parents, ones = spec.structure.aggregation.T.tocsr(), np.ones(totals.shape[:2])
         for start in range(0, len(runs), _RUNS_AT_ONCE):  # added in order, whatever the threads
             own = runs[start : start + _RUNS_AT_ONCE]
             for series, cells in zip(own, each(drawn, own), strict=True):
                 add_times(parents[series], cells, ones, totals)
-        values[: spec.uppers] = _ranked(times_each(ahead, totals), ranks)
+        uppers = [slice(start, start + step) for start in range(0, spec.uppers, step)]
+        ranked = each(lambda nodes: _ranked(times_each(ahead, totals[nodes]), ranks), uppers)
+        values[: spec.uppers] = np.concatenate(ranked)
     elif len(sums):
         each(drawn, runs)
     return _with_actuals(plan, np.moveaxis(values, 2, 0), certain)
@@ -144,7 +147,7 @@ def _scores(
     pairs = -(-paths // 2)
     columns = max(pairs, _MOMENT_PATHS)
     check_cells("The paths", plan.cells.size, columns)
-    chunks = list(map(simulation.errors, simulation.shocks(columns, seed)))
+    chunks = list(simulation.chunks(simulation.errors, columns, seed))
     deviation = root_sum_of_squares(chunks) / np.sqrt(columns)
 
     def scores_of(series: slice) -> Floats:
@@ -153,13 +156,6 @@ def _scores(
         return np.concatenate([half[:, :, :pairs], -half[:, :, : paths - pairs]], axis=2)
 
     return deviation, scores_of
-
-
-def _deviations(simulation: Simulation, paths: int, seed: int) -> Floats:
-    if simulation.exact:
-        return root_sum_of_squares([simulation.loadings().weights])
-    chunks: Iterable[Floats] = map(simulation.errors, simulation.shocks(paths, seed))
-    return np.asarray(root_sum_of_squares(chunks) / np.sqrt(paths))
 
 
 def _ranked(rows: Floats, ranks: Ints) -> Floats:

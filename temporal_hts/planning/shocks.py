@@ -1,6 +1,5 @@
 """The standard normal shocks behind a plan's paths, a few columns at a time."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -12,25 +11,32 @@ _LEAST_COLUMNS = 16
 _COMMON_COLUMNS = 20  # the same for any number of series, so that sums round alike in any block
 
 
-def linked_shocks(links: Floats, size: int, paths: int, seed: int) -> Iterator[Floats]:
-    """Shocks whose correlations across series are the products of their `links`."""
-    rng, silent = np.random.default_rng(seed), ~links.any(axis=1)
-    if len(links) < links.shape[1]:  # the same products, from fewer random numbers
-        links = np.asarray(np.linalg.qr(links.T, mode="r")).T
-    step = max(_LEAST_COLUMNS, _CHUNK_CELLS // (len(links) * size))
-    for start in range(0, paths, step):
-        shape = size, min(step, paths - start)
-        shocks = links @ rng.standard_normal((links.shape[1], shape[0] * shape[1]))
+class RandomShocks:
+    """Series by `size` by `paths`, in chunks of columns that can be drawn in any order.
+
+    Args:
+        links: A row for each series, whose products are the correlations of their shocks. Without
+            them, one row of shocks serves all series.
+    """
+
+    def __init__(self, links: Floats | None, size: int, paths: int, seed: int) -> None:
+        self._size, self._seed, step = size, seed, _COMMON_COLUMNS
+        if links is not None:
+            step = max(_LEAST_COLUMNS, _CHUNK_CELLS // (len(links) * size))
+            self._silent = ~links.any(axis=1)
+            if len(links) < links.shape[1]:  # the same products, from fewer random numbers
+                links = np.asarray(np.linalg.qr(links.T, mode="r")).T
+        self._links = links
+        self.chunks = [range(start, min(start + step, paths)) for start in range(0, paths, step)]
+
+    def draw(self, chunk: range) -> Floats:
+        rng, shape = np.random.default_rng([self._seed, chunk.start]), (self._size, len(chunk))
+        if self._links is None:
+            return rng.standard_normal((1, *shape))
+        shocks = self._links @ rng.standard_normal((self._links.shape[1], shape[0] * shape[1]))
         shocks = shocks.reshape(-1, *shape)
-        shocks[silent] = rng.standard_normal((silent.sum(), *shape))
-        yield shocks
-
-
-def common_shocks(size: int, paths: int, seed: int) -> Iterator[Floats]:
-    """One row of shocks for all series, where there are too many to hold at once."""
-    rng = np.random.default_rng(seed)
-    for start in range(0, paths, _COMMON_COLUMNS):
-        yield rng.standard_normal((1, size, min(_COMMON_COLUMNS, paths - start)))
+        shocks[self._silent] = rng.standard_normal((self._silent.sum(), *shape))
+        return shocks
 
 
 @lru_cache(2)

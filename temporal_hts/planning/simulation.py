@@ -4,7 +4,7 @@ Base errors at all levels of time are driven by the same shocks, and those of di
 shocks that are correlated as their residuals were. They are reconciled as the means were.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -12,18 +12,19 @@ from scipy import special
 
 from temporal_hts.arrays import Floats
 from temporal_hts.compute.threads import each
-from temporal_hts.distributions.errors import Errors, Loadings, root_sum_of_squares
+from temporal_hts.distributions.errors import Errors, Loadings, root_sum_of_squares, sum_of_squares
 from temporal_hts.distributions.sampling import draw
 from temporal_hts.metrics import ratio
 from temporal_hts.planning.calibration import Calibration
 from temporal_hts.planning.coherent import CoherentForecasts
 from temporal_hts.planning.options import QuantileSource
-from temporal_hts.planning.shocks import common_shocks, linked_shocks
+from temporal_hts.planning.shocks import RandomShocks
 from temporal_hts.planning.stretching import Stretching
 from temporal_hts.planning.uncertainty import growth
 
 MOST_PATH_CELLS = 60_000_000  # that the paths of a structure may take
 
+_CELLS_AT_ONCE = 60_000_000  # of the chunks of shocks that threads share
 _FOLLOWED_SHOCKS = 400  # up to which it is less work to follow each once than to follow paths
 _TRIAL_PATHS, _FEWEST_TRIAL_PATHS = 128, 32
 _TRIAL_SEED = 2**40  # one for all seeds and numbers of paths, so that samples agree with quantiles
@@ -72,32 +73,40 @@ class Simulation:
         """The errors in full, if it is `exact`."""
         return Loadings(self.errors(np.eye(self.size)[None]))
 
-    def shocks(self, paths: int, seed: int) -> Iterator[Floats]:
-        """Random ones, which are the same for all series unless a structure links them."""
-        if (links := self._plan.uncertainty.links) is None:
-            return common_shocks(self.size, paths, seed)
-        return linked_shocks(links, self.size, paths, seed)
+    def chunks(self, work: Callable[[Floats], Floats], paths: int, seed: int) -> Iterator[Floats]:
+        """What `work` makes of each chunk of random shocks. Threads share them if memory allows."""
+        shocks = RandomShocks(self._plan.uncertainty.links, self.size, paths, seed)
+        at_once = max(1, _CELLS_AT_ONCE // (len(self._plan) * self.size * len(shocks.chunks[0])))
+        for start in range(0, len(shocks.chunks), at_once):
+            own = shocks.chunks[start : start + at_once]
+            yield from each(lambda chunk: work(shocks.draw(chunk)), own)
+
+    def deviations(self, errors: Callable[[Floats], Floats], paths: int, seed: int) -> Floats:
+        """Those of the `errors` that shocks give: exactly, or else over so many paths."""
+        if self.exact:
+            return root_sum_of_squares([errors(np.eye(self.size)[None])])
+        chunks = self.chunks(lambda shocks: sum_of_squares(errors(shocks)), paths, seed)
+        return np.asarray(np.sqrt(sum(chunks) / paths))
 
     def row_deviations(self, paths: int, seed: int) -> Floats:
         """The calibrated deviation of every series' rows, given the pins."""
         plan, own = self._plan, self._plan.uncertainty
 
-        def deviations(pinned: bool) -> Floats:
-            def rows(shocks: Floats) -> Floats:
-                errors = self.errors(shocks) if pinned else self._errors(shocks)
-                for pinning in plan.pinnings if pinned else ():
-                    errors = pinning.condition(errors)
-                return plan.rows(errors)
+        def pinned_rows(shocks: Floats) -> Floats:
+            errors = self.errors(shocks)
+            for pinning in plan.pinnings:
+                errors = pinning.condition(errors)
+            return plan.rows(errors)
 
-            if self.exact:
-                return root_sum_of_squares(map(rows, [np.eye(self.size)[None]]))
-            return root_sum_of_squares(map(rows, self.shocks(paths, seed))) / np.sqrt(paths)
+        def unmoved_rows(shocks: Floats) -> Floats:
+            return plan.rows(self._errors(shocks))
 
-        deviation = deviations(True)
+        deviation = self.deviations(pinned_rows, paths, seed)
         if own.earlier is None:
             return deviation
         if "gaussian" not in own.calibrations:
-            stated = self._stated(deviations(False) if plan.moves else deviation)
+            unmoved = self.deviations(unmoved_rows, paths, seed) if plan.moves else deviation
+            stated = self._stated(unmoved)
             own.calibrations["gaussian"] = Calibration.of(plan.spec, own.earlier, stated)
         return deviation * own.calibrations["gaussian"].factors(plan.spec)
 
@@ -110,7 +119,7 @@ class Simulation:
             trial, paths = self._errors.in_full().weights, 1
         else:
             paths = _FEWEST_TRIAL_PATHS if own.links is None else paths
-            trial = np.concatenate(each(self._errors, list(self.shocks(paths, _TRIAL_SEED))), 2)
+            trial = np.concatenate(list(self.chunks(self._errors, paths, _TRIAL_SEED)), 2)
         if "paths" not in own.calibrations:
             if own.links is None:
                 stated = self._stated(root_sum_of_squares([spec.rows(trial)]) / np.sqrt(paths))

@@ -15,6 +15,7 @@ from scipy import sparse
 from temporal_hts.arrays import Floats, Ints
 from temporal_hts.compute.jit import kernel
 from temporal_hts.compute.products import add_times, times_each
+from temporal_hts.distributions.errors import root_sum_of_squares
 from temporal_hts.planning.specification import Specification
 
 _SWEEPS = 3
@@ -102,7 +103,7 @@ def _groups(spec: Specification) -> list[tuple[slice, sparse.csr_array | None]]:
 
 
 def _lengths(errors: Floats) -> Floats:
-    return np.asarray(np.sqrt(np.einsum("...k,...k->...", errors, errors)))
+    return root_sum_of_squares([errors])
 
 
 @kernel

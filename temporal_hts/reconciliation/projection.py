@@ -4,13 +4,13 @@ This form needs no inverse of W, and its system has only a row for each upper no
 """
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy import sparse
 
 from temporal_hts.arrays import Floats
-from temporal_hts.compute.products import times_each
+from temporal_hts.compute.products import substitution, times_each
 from temporal_hts.hierarchy.hierarchy import Hierarchy
 from temporal_hts.reconciliation.covariance import Covariance
 from temporal_hts.reconciliation.regression import BottomRegression, fills_in
@@ -18,6 +18,7 @@ from temporal_hts.reconciliation.solvers import LEAST_DIAGONAL, inverted
 
 _DENSE_CELLS = 500_000  # of C', up to which dense algebra is the quicker
 _CHUNK_CELLS = 2_000_000
+_MANY_COLUMNS = 100  # from which SuperLU, which solves a column at a time, is the slower
 
 
 class Projection:
@@ -121,8 +122,19 @@ def sparse_solver(hierarchy: Hierarchy, covariance: Covariance) -> Callable[[Flo
     options = {"SymmetricMode": True, "Equil": False}
     factor = splu(gram[order][:, order].tocsc(), "NATURAL", 0.0, 1, 1, options)
 
+    unknowns, equations = np.argsort(order), order[np.argsort(factor.perm_r)]
+
+    @cache
+    def substitutions() -> tuple[Callable[[Floats], None], ...]:
+        return substitution(factor.L.tocsr()), substitution(factor.U[::-1, ::-1].tocsr())
+
     def solve(gaps: Floats) -> Floats:
-        return np.asarray(factor.solve(gaps[order])[np.argsort(order)])
+        if gaps.shape[1] < _MANY_COLUMNS:
+            return np.asarray(factor.solve(gaps[order])[unknowns])
+        forward, backward = substitutions()
+        forward(values := np.ascontiguousarray(gaps[equations]))
+        backward(values := values[::-1].copy())
+        return np.asarray(values[::-1][factor.perm_c[unknowns]])
 
     if loadings is None:
         return solve
