@@ -27,18 +27,18 @@ _LARGEST = 2**31 - 1
 _TILE = 128  # paths that are transposed together, within the fastest cache
 
 
-class Stages(NamedTuple):
-    """For each stage in turn: the bottom nodes to resample, and the upper ones that weigh them."""
+class Rounds(NamedTuple):
+    """For each round in turn: the bottom nodes to resample, and the upper ones that weigh them."""
 
     resampled: sparse.csr_array
     weighing: sparse.csr_array
 
 
-def stages_of(aggregation: sparse.csr_array) -> Stages:
-    """A stage for each node of a tree within the hierarchy, grown from the smallest nodes.
+def _rounds_of(aggregation: sparse.csr_array) -> Rounds:
+    """A round for each node of a tree within the hierarchy, grown from the smallest nodes.
 
     A node that cuts across the tree, as a quarter does across pairs of months, is weighed with the
-    smallest one that holds it. If none does, a last stage resamples all the bottom nodes.
+    smallest one that holds it. If none does, a last round resamples all the bottom nodes.
     """
     members = sparse.csr_array(aggregation != 0, dtype=np.int64)
     sizes, bottoms = np.diff(members.indptr), members.shape[1]
@@ -51,12 +51,12 @@ def stages_of(aggregation: sparse.csr_array) -> Stages:
     resampled = sparse.vstack([members[tree], np.ones((1, bottoms), np.int64)], format="csr")
     shared = (members @ resampled.T).tocoo()
     holds = shared.data == sizes[shared.row]
-    stage = np.full(len(sizes), len(tree))
-    np.minimum.at(stage, shared.row[holds], shared.col[holds])
-    entries = np.ones(len(sizes)), (stage, np.arange(len(sizes)))
+    turn = np.full(len(sizes), len(tree))
+    np.minimum.at(turn, shared.row[holds], shared.col[holds])
+    entries = np.ones(len(sizes)), (turn, np.arange(len(sizes)))
     weighing = sparse.csr_array(entries, shape=(len(tree) + 1, len(sizes)))
     used = np.diff(weighing.indptr) > 0
-    return Stages(resampled[used], weighing[used])
+    return Rounds(resampled[used], weighing[used])
 
 
 def conditioned(samples: Floats, hierarchy: Hierarchy, rng: np.random.Generator) -> Floats:
@@ -69,20 +69,20 @@ def conditioned(samples: Floats, hierarchy: Hierarchy, rng: np.random.Generator)
         raise InputError("Conditioning is for counts, but this hierarchy has fractional weights")
     samples = np.require(samples, np.float64, ["C", "W"])
     paths, problems, _, steps = samples.shape
-    stages = stages_of(aggregation)
+    rounds = _rounds_of(aggregation)
     # Every problem uses the same shuffles, so that a series' paths do not depend on its batch.
-    count = hierarchy.bottoms + stages.weighing.shape[0]
+    count = hierarchy.bottoms + rounds.weighing.shape[0]
     shuffles = rng.permuted(np.tile(np.arange(paths, dtype=np.uint32), (count, 1)), axis=1)
-    offsets = rng.random(stages.weighing.shape[0])
+    offsets = rng.random(rounds.weighing.shape[0])
     matrices = [
-        np.asarray(x, np.int64) for m in (aggregation, *stages) for x in (m.indptr, m.indices)
+        np.asarray(x, np.int64) for m in (aggregation, *rounds) for x in (m.indptr, m.indices)
     ]
     weights = aggregation.data.astype(np.int64)
     result = np.empty((problems * steps, len(hierarchy), paths))
-    worth = np.full((problems * steps, hierarchy.uppers), float(paths))
+    effective = np.full((problems * steps, hierarchy.uppers), float(paths))
 
     def work(own: slice) -> int:
-        arrays: list[Array] = [*matrices, weights, shuffles, offsets, result, worth]
+        arrays: list[Array] = [*matrices, weights, shuffles, offsets, result, effective]
         return _condition(samples, own.start, own.stop, *arrays)
 
     if (faulty := max(each(work, blocks(problems * steps, samples.size)))) >= 0:
@@ -90,18 +90,18 @@ def conditioned(samples: Floats, hierarchy: Hierarchy, rng: np.random.Generator)
             f"Conditioning is for counts, but {hierarchy.name(faulty)} has a sample that is "
             "missing, fractional or over two billion. Use a projection, such as wls_struct"
         )
-    _warn_of_collapse(worth, paths, hierarchy)
+    _warn_of_collapse(effective, paths, hierarchy)
     return result.reshape(problems, steps, -1, paths).transpose(3, 0, 2, 1)
 
 
-def _warn_of_collapse(worth: Floats, paths: int, hierarchy: Hierarchy) -> None:
-    collapsed = worth < min(_FEW_PATHS, _SMALL_SHARE * paths)
+def _warn_of_collapse(effective: Floats, paths: int, hierarchy: Hierarchy) -> None:
+    collapsed = effective < min(_FEW_PATHS, _SMALL_SHARE * paths)
     if not collapsed.any():
         return
     nodes = listed(map(hierarchy.name, np.flatnonzero(collapsed.any(axis=0)).tolist()), 3)
-    ignored = int((worth == 0).any(axis=1).sum())
+    count, ignored = collapsed.any(axis=1).sum(), int((effective == 0).any(axis=1).sum())
     warnings.warn(
-        f"The weights collapsed in {collapsed.any(axis=1).sum():,} of {len(worth):,} series and "
+        f"The weights collapsed in {count:,} of {len(effective):,} series and "
         f"steps: the forecasts of {nodes} and of their bottom nodes hardly overlap, so the result "
         "rests on few distinct paths. "
         + f"In {ignored:,} they do not overlap at all, and the upper one was left out. "
@@ -127,9 +127,12 @@ def _condition(
     shuffles: Array,
     offsets: Floats,
     result: Floats,
-    worth: Floats,
+    effective: Floats,
 ) -> int:
-    """Fill `result` and `worth` for some problems and steps. Returns a node at fault, or -1."""
+    """Fill `result` for some problems and steps. Returns a node at fault, or -1.
+
+    `effective` gets the effective number of paths under each upper node's weights.
+    """
     paths, _, nodes, steps = samples.shape
     uppers, bottoms = len(starts) - 1, nodes - len(starts) + 1
     # Node i's values are in row[i] of `counts`. Reordering them frees that row, for the next node.
@@ -147,22 +150,22 @@ def _condition(
                     return node
         for bottom in range(bottoms):
             _reorder(counts, row, uppers + bottom, shuffles[bottom])
-        for stage in range(len(offsets)):
+        for turn in range(len(offsets)):
             chance[:] = 1.0
             weighed = False
-            for node in weighing[weighing_starts[stage] : weighing_starts[stage + 1]]:
+            for node in weighing[weighing_starts[turn] : weighing_starts[turn + 1]]:
                 if np.isnan(given[0, node]):
                     continue
                 _add_up(counts, row[uppers:], starts, members, weights, node, sums)
-                worth[task, node] = _weigh(counts[row[node]], sums, chance, trial)
-                if worth[task, node] > 0:
+                effective[task, node] = _weigh(counts[row[node]], sums, chance, trial)
+                if effective[task, node] > 0:
                     chance, trial, weighed = trial, chance, True
             if weighed:
-                _pick(chance, offsets[stage], running, picks)
-                shuffle = shuffles[bottoms + stage]
+                _pick(chance, offsets[turn], running, picks)
+                shuffle = shuffles[bottoms + turn]
                 for path in range(paths):
                     chosen[path] = picks[shuffle[path]]
-                for entry in range(resampled_starts[stage], resampled_starts[stage + 1]):
+                for entry in range(resampled_starts[turn], resampled_starts[turn + 1]):
                     _reorder(counts, row, uppers + resampled[entry], chosen)
         for node in range(nodes):
             made = result[task, node]

@@ -15,8 +15,11 @@ from temporal_hts.reconciliation.cross import CrossProjection
 from temporal_hts.reconciliation.projection import Projection
 from temporal_hts.reconciliation.solvers import conjugate_gradients
 
-_TOLERANCE = 1e-11
-_SUSPICIOUS, _MOST_STEPS = 25, 400
+_TOLERANCE = 1e-11  # by which a value may miss its bound, as a share of its size
+_MOST_STEPS = 400
+_SUSPICIOUS = 25  # steps, after which a linear program checks that the bounds can hold at all
+_ROUGHLY, _MOST_INNER_STEPS = 0.02, 60  # a Newton direction need not be exact
+_ENOUGH_DESCENT, _MOST_BACKTRACKS = 1e-4, 30  # of Armijo's rule for the length of a step
 
 
 class Conflict(InputError):
@@ -33,12 +36,12 @@ def constrained(
     """Move the projection's `coherent` values inside the bounds, which have their shape."""
     hierarchy, axes = projection.hierarchy, projection.axes
     if (crossed := lower > upper).any():
-        node = _numbers(hierarchy, crossed.shape)[crossed][0]
+        node = _cell_nodes(hierarchy, crossed.shape)[crossed][0]
         raise InputError(
             f"The pin or bounds of {hierarchy.name(node)} cannot hold: it must be at least "
             f"{lower[crossed][0]:g} and at most {upper[crossed][0]:g}"
         )
-    scale = projection.spreads[:, :, None]
+    scale = projection.posterior_variances[:, :, None]
     values, multipliers = coherent.copy(), np.zeros_like(coherent)
     largest = np.maximum(np.abs(coherent), np.abs(np.clip(coherent, lower, upper)))
     allowed = _TOLERANCE * (largest + 1e-3 * largest.max(axis=axes, keepdims=True))
@@ -85,30 +88,27 @@ def _newton_step(
         lambda v: inverse * v,
         -slope * free,
         axes,
-        0.02,
-        60,
+        _ROUGHLY,
+        _MOST_INNER_STEPS,
     )
     direction = np.where(leaving, -10 * slope / scale, direction)
     length = np.ones_like(damping)
-    for _ in range(30):
+    for _ in range(_MOST_BACKTRACKS):
         trial = multipliers + length * direction
         step = np.where(sign * trial < 0, -multipliers, length * direction)
         image = projection.posterior(step)
         linear = (slope * step).sum(axis=axes, keepdims=True)
-        worse = linear + 0.5 * (step * image).sum(axis=axes, keepdims=True) > np.minimum(
-            1e-4 * linear, 0
-        )
+        change = linear + 0.5 * (step * image).sum(axis=axes, keepdims=True)
+        worse = change > np.minimum(_ENOUGH_DESCENT * linear, 0)
         if not worse.any():
             break
         length = np.where(worse, 0.25 * length, length)
-    return (
-        step * ~worse,
-        image * ~worse,
-        np.clip(damping * np.where(length < 1, 10, 0.03), 1e-12, 1),
-    )
+    # Damp more after a step that had to be shortened, and far less after one that did not.
+    damping = np.clip(damping * np.where(length < 1, 10, 0.03), 1e-12, 1)
+    return step * ~worse, image * ~worse, damping
 
 
-def _numbers(hierarchy: Hierarchy, shape: tuple[int, ...]) -> Ints:
+def _cell_nodes(hierarchy: Hierarchy, shape: tuple[int, ...]) -> Ints:
     """The node of each cell."""
     if isinstance(hierarchy, CrossHierarchy):
         return np.broadcast_to(np.argsort(hierarchy.order).reshape(*shape[:2], 1), shape)
@@ -142,14 +142,14 @@ def _refuse_conflict(hierarchy: Hierarchy, miss: Floats, lower: Floats, upper: F
     )
     if result.success and result.fun > 1e-9:
         prices = np.abs(result.lower.marginals + result.upper.marginals)[: hierarchy.bottoms]
-        guilty = np.union1d(
+        involved = np.union1d(
             nodes[np.abs(result.ineqlin.marginals) > 1e-9], cut + np.flatnonzero(prices > 1e-9)
         )
-        plain = (low[guilty] == 0) & (high[guilty] == np.inf)
-        names = listed(map(hierarchy.name, guilty[~plain]), 12)
+        plain = (low[involved] == 0) & (high[involved] == np.inf)
+        names = listed(map(hierarchy.name, involved[~plain]), 12)
         raise Conflict(
             f"The pins or bounds of {names} cannot all hold"
             + (", as no value may be negative" if plain.any() else "")
             + (f" (column {column})" if miss.shape[2] > 1 else ""),
-            guilty,
+            involved,
         )

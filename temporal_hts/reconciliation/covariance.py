@@ -12,13 +12,15 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import sparse
 
-from temporal_hts.arrays import Floats, Mask
+from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.compute.products import times_each
 from temporal_hts.hierarchy.hierarchy import Hierarchy
 
 RIDGE = 1e-13  # share of the diagonal that keeps a singular estimate solvable
 MEMORY = 0.8  # of mint_smooth, for one period
-_IGNORED = 1e15
+_IGNORED = 1e15  # times the largest variance, for a node that is to have no say
+_ROUNDING = 1e-26  # of the largest variance, under which one is taken to be zero
+_NEAR_CERTAIN = 1e-8  # of the least other variance, for a node whose residuals are all zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,14 +65,12 @@ class Covariance:
         return total
 
     def take(self, rows: slice) -> "Covariance":
-        matrix = self.matrix
-        return Covariance(
-            self.diagonal[rows],
-            self.loadings
-            if self.loadings is None or len(self.loadings) == 1
-            else self.loadings[rows],
-            matrix[rows] if isinstance(matrix, np.ndarray) and len(matrix) > 1 else matrix,
+        """Those of some problems. Loadings or a matrix that all share stay as they are."""
+        loadings, matrix = (
+            x[rows] if isinstance(x, np.ndarray) and len(x) > 1 else x
+            for x in (self.loadings, self.matrix)
         )
+        return Covariance(self.diagonal[rows], loadings, matrix)
 
     def ignoring(self, nodes: Mask) -> "Covariance":
         """The same, except that the base forecasts of some nodes count for nothing."""
@@ -94,28 +94,27 @@ def node_variances(hierarchy: Hierarchy, residuals: Floats, *, pooled: bool = Fa
     with np.errstate(invalid="ignore"):
         variances = squares / counts
         if hierarchy.timed:
-            levels = np.add.reduceat(squares, starts, axis=1) / np.add.reduceat(
-                counts, starts, axis=1
-            )
+            totals, periods = (np.add.reduceat(x, starts, axis=1) for x in (squares, counts))
+            levels = totals / periods
             variances = np.where(pooled | (counts == 0), levels[:, hierarchy.groups], variances)
-    return positive(variances, hierarchy.sizes)
+    return made_positive(variances, hierarchy.sizes)
 
 
-def positive(variances: Floats, sizes: Floats) -> Floats:
+def made_positive(variances: Floats, sizes: Floats) -> Floats:
     """Put a tiny variance for each zero, and one in line with the node's size for each NaN."""
     sizes = np.where(sizes > 0, sizes, 1.0)
     per_size = variances / sizes
     largest = np.fmax.reduce(per_size, axis=1, keepdims=True)
-    usable = per_size > 1e-26 * largest
+    usable = per_size > _ROUNDING * largest
     if usable.all():
         return variances
     least = np.where(usable, per_size, np.inf).min(axis=1, keepdims=True)
-    floor = 1e-8 * np.where(largest > 0, least, 1e-100)
+    floor = _NEAR_CERTAIN * np.where(largest > 0, least, 1e-100)
     unknown = np.where(largest > 0, largest, floor)
     return np.where(usable, variances, sizes * np.where(np.isnan(variances), unknown, floor))
 
 
-def standardised(residuals: Floats, variances: Floats) -> Floats:
+def _standardised(residuals: Floats, variances: Floats) -> Floats:
     """Rows of unit length, with zero for a gap, so that their products are correlations."""
     if not np.isnan(residuals.sum()):
         return residuals * (1 / np.sqrt(variances * max(residuals.shape[2], 1)))[:, :, None]
@@ -124,7 +123,7 @@ def standardised(residuals: Floats, variances: Floats) -> Floats:
     return np.where(seen, residuals, 0.0) / lengths[:, :, None]
 
 
-def shrinkage(unit: Floats) -> Floats:
+def _shrinkage(unit: Floats) -> Floats:
     """Schäfer and Strimmer's (2005) weight on the diagonal, from the smaller Gram matrix."""
     gram = unit.mT @ unit if unit.shape[2] < unit.shape[1] else unit @ unit.mT
     squares = unit * unit
@@ -143,10 +142,11 @@ def shrunk(
 
     Residuals that were `smoothed` with some `memory` are fewer than they seem, and shrink further.
     """
-    unit = standardised(residuals, variances)
-    weight, thin = np.minimum(shrinkage(unit) * np.sqrt((1 + memory**2) / (1 - memory**2)), 1), None
+    unit = _standardised(residuals, variances)
+    overlap = np.sqrt((1 + memory**2) / (1 - memory**2))
+    weight, thin = np.minimum(_shrinkage(unit) * overlap, 1), None
     if enough is not None:
-        thin = (~np.isnan(residuals)).any(axis=1).sum(axis=1) < enough
+        thin = _periods(residuals) < enough
         weight = np.where(thin, weight, 0.0)
     kept = (1 - weight[:, None]) * variances
     explained = kept * np.einsum("bnp,bnp->bn", unit, unit)
@@ -159,7 +159,7 @@ def shrunk(
 def smoothed(residuals: Floats, memory: float) -> Floats:
     """Discounted sums along the last axis, scaled so that white noise keeps its variance.
 
-    What lasts in one-step errors, such as a trend that every leaf misses, is what adds up over a
+    What lasts in one-step errors, such as a trend that all series miss, is what adds up over a
     horizon. These sums bring it out.
     """
     sums = np.nan_to_num(np.moveaxis(residuals, -1, 0).copy(), copy=False)
@@ -168,16 +168,21 @@ def smoothed(residuals: Floats, memory: float) -> Floats:
     return np.where(np.isnan(residuals), np.nan, np.moveaxis(sums, 0, -1) * np.sqrt(1 - memory**2))
 
 
+def _periods(residuals: Floats) -> Ints:
+    """For each problem, the number of periods in which any node has a residual."""
+    return np.asarray((~np.isnan(residuals)).any(axis=1).sum(axis=1))
+
+
 def _identity(hierarchy: Hierarchy, residuals: Floats) -> Covariance:
     return Covariance(np.ones((1, len(hierarchy))))
 
 
 def _structural(hierarchy: Hierarchy, residuals: Floats) -> Covariance:
-    return Covariance(positive(hierarchy.sizes[None], hierarchy.sizes))
+    return Covariance(made_positive(hierarchy.sizes[None], hierarchy.sizes))
 
 
 def _root(hierarchy: Hierarchy, residuals: Floats) -> Covariance:
-    """Halfway between those two, for upper nodes that are forecast better than their children."""
+    """Halfway between ols and wls_struct, for upper nodes that are forecast relatively well."""
     return Covariance(np.sqrt(_structural(hierarchy, residuals).diagonal))
 
 
@@ -197,7 +202,7 @@ def _shrunk(hierarchy: Hierarchy, residuals: Floats) -> Covariance:
     return shrunk(residuals, node_variances(hierarchy, residuals))
 
 
-def _lasting(hierarchy: Hierarchy, residuals: Floats) -> Covariance:
+def _smooth(hierarchy: Hierarchy, residuals: Floats) -> Covariance:
     sums = smoothed(residuals, MEMORY)
     return shrunk(sums, node_variances(hierarchy, sums), memory=MEMORY)
 
@@ -205,14 +210,11 @@ def _lasting(hierarchy: Hierarchy, residuals: Floats) -> Covariance:
 def _autocovariance(hierarchy: Hierarchy, residuals: Floats) -> Covariance:
     """The sample covariance within each level, and none between levels."""
     variances = node_variances(hierarchy, residuals)
-    unit = standardised(residuals, variances)
-    cycles = (~np.isnan(residuals)).any(axis=1).sum(axis=1)
-    thin = (
-        np.minimum(cycles[:, None], np.bincount(hierarchy.groups)).sum(axis=1) <= hierarchy.uppers
-    )
-    return replace(
-        _within_levels(hierarchy, variances, (unit @ unit.mT) * ~thin[:, None, None]), thin=thin
-    )
+    unit = _standardised(residuals, variances)
+    rank = np.minimum(_periods(residuals)[:, None], np.bincount(hierarchy.groups)).sum(axis=1)
+    thin = rank <= hierarchy.uppers
+    correlation = (unit @ unit.mT) * ~thin[:, None, None]
+    return replace(_within_levels(hierarchy, variances, correlation), thin=thin)
 
 
 def _markov(scale: "Estimator", hierarchy: Hierarchy, residuals: Floats) -> Covariance:
@@ -222,9 +224,8 @@ def _markov(scale: "Estimator", hierarchy: Hierarchy, residuals: Floats) -> Cova
         series = residuals[:, span].mT.reshape(len(residuals), -1)
         seen = ~np.isnan(series)
         series = np.where(seen, series, 0.0)
-        series = (
-            series - series.sum(axis=1)[:, None] / np.maximum(seen.sum(axis=1), 1)[:, None]
-        ) * seen
+        mean = series.sum(axis=1) / np.maximum(seen.sum(axis=1), 1)
+        series = (series - mean[:, None]) * seen
         lagged, squares = (series[:, 1:] * series[:, :-1]).sum(axis=1), (series**2).sum(axis=1)
         rho[:, span] = (lagged / np.where(squares > 0, squares, 1.0))[:, None]
     position = np.arange(len(hierarchy))
@@ -259,6 +260,6 @@ ESTIMATORS: dict[str, Estimator] = {
     "wls_node": _by_node,
     "mint_cov": _sample,
     "mint_shrink": _shrunk,
-    "mint_smooth": _lasting,
+    "mint_smooth": _smooth,
     **OVER_TIME,
 }

@@ -7,7 +7,6 @@ the singular vectors of the temporal matrix, so it splits into a few structural 
 nested periods and one variance to a series and level it is exact, and one step is enough.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -21,20 +20,26 @@ from temporal_hts.reconciliation.covariance import (
     MEMORY,
     WITHOUT_RESIDUALS,
     Covariance,
+    made_positive,
     node_variances,
-    positive,
     shrunk,
     smoothed,
 )
 from temporal_hts.reconciliation.projection import Projection, sparse_solver
-from temporal_hts.reconciliation.regression import Block, BottomRegression, fills_in
-from temporal_hts.reconciliation.solvers import by_modes, solved, time_modes
+from temporal_hts.reconciliation.regression import BottomRegression, SharedCovariance, fills_in
+from temporal_hts.reconciliation.solvers import (
+    LinearMap,
+    by_modes,
+    reconciled_variances,
+    solve_or_refuse,
+    time_modes,
+)
 
 BLOCK_SHRINK = "mint_block_shrink"
 
 # Links between series cost the constraints' solver dozens of steps. Up to so many bottom series
-# and blocks of W, dense algebra on the bottom nodes is quicker.
-_FEW_SERIES, _MOST_BLOCKS = 500, 12
+# and distinct covariances across them, dense algebra on the bottom nodes is quicker.
+_FEW_SERIES, _MOST_COVARIANCES = 500, 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +47,7 @@ class CrossCovariance:
     """W as a matrix for each series, plus whatever links the series.
 
     Attributes:
+        own: Each series' W over its temporal nodes.
         whole: One W over the flattened table.
         levels: For each temporal level, loadings of series that hold at each of its nodes.
         shrinkage: The weight on the diagonal in `whole`, or in each of `levels`.
@@ -79,22 +85,21 @@ class CrossCovariance:
         """Whether errors are linked only across the series of one temporal node."""
         return self.whole is None and self.own.matrix is None and self.own.loadings is None
 
-    def blocks(self, time: Hierarchy) -> list[Block]:
+    def shared(self, time: Hierarchy) -> list[SharedCovariance]:
         """If so, each set of temporal nodes that share a W across the series, with that W."""
-        levels = self.levels or [(span, None) for span in time.spans]
-        blocks = []
-        for span, loadings in levels:
+        diagonal, found = self.own.diagonal, []
+        for span, loadings in self.levels or [(span, None) for span in time.spans]:
             alike: dict[bytes, list[int]] = {}
             for node in range(span.start, span.stop):
-                alike.setdefault(self.own.diagonal[:, node].tobytes(), []).append(node)
-            blocks += [
-                (np.array(nodes), self.own.diagonal[:, nodes[0]], loadings)
+                alike.setdefault(diagonal[:, node].tobytes(), []).append(node)
+            found += [
+                SharedCovariance(np.array(nodes), diagonal[:, nodes[0]], loadings)
                 for nodes in alike.values()
             ]
-        return blocks
+        return found
 
     def by_series(self) -> Covariance:
-        """A likeness with no links between series."""
+        """Each series' own W, with the variances of `whole` but none of its links."""
         diagonal = self.own.diagonal
         if self.whole is not None:
             diagonal = diagonal + self.whole.variances.reshape(diagonal.shape)
@@ -111,42 +116,45 @@ def estimate_cross(hierarchy: CrossHierarchy, method: str, residuals: Floats) ->
         whole = shrunk(flat, variances, hierarchy.uppers if method == "mint_cov" else None)
         return CrossCovariance(Covariance(np.zeros(shape)), whole, shrinkage=whole.shrinkage)
     if method in (BLOCK_SHRINK, "mint_smooth"):
-        memories = [
-            (method != BLOCK_SHRINK) * MEMORY ** (time.bottoms / (s.stop - s.start))
-            for s in time.spans
-        ]
-        pools = [residuals[:, span].mT.reshape(1, shape[0], -1) for span in time.spans]
-        pools = [
-            smoothed(pool, memory) if memory else pool
-            for pool, memory in zip(pools, memories, strict=True)
-        ]
-        variances = np.hstack([known_mean(pool[0] ** 2)[:, None] for pool in pools])[:, time.groups]
-        diagonal, levels, weights = _floored(hierarchy, positive(variances, time.sizes)), [], []
-        for span, pool, memory in zip(time.spans, pools, memories, strict=True):
-            level = shrunk(
-                pool[:, :, ~np.isnan(pool).all(axis=(0, 1))],
-                diagonal[None, :, span.start],
-                memory=memory,
-            )
-            assert level.loadings is not None and level.shrinkage is not None
-            weights.append(level.shrinkage[0])
-            diagonal[:, span] = level.diagonal.T
-            levels.append((span, level.loadings[0]))
-        return CrossCovariance(Covariance(diagonal), None, tuple(levels), np.array(weights))
+        return _shrunk_by_level(hierarchy, residuals, 0.0 if method == BLOCK_SHRINK else MEMORY)
     own = ESTIMATORS[method](time, residuals)
     if method == "mint_autocov" and residuals.shape[2] <= time.bottoms:  # each block is singular
         own = Covariance(node_variances(time, residuals), thin=np.ones(shape[0], bool))
     if method in WITHOUT_RESIDUALS or method == "ar1_struct":
-        scale = ESTIMATORS[method.replace("ar1", "wls")](structure, residuals).diagonal.T
+        across = WITHOUT_RESIDUALS["wls_struct" if method == "ar1_struct" else method]
+        scale = across(structure, residuals).diagonal.T
         matrix = None if own.matrix is None else own.matrix * scale[:, :, None]
         return CrossCovariance(Covariance(own.diagonal * scale, matrix=matrix))
     return CrossCovariance(replace(own, diagonal=_floored(hierarchy, own.diagonal)))
 
 
+def _shrunk_by_level(
+    hierarchy: CrossHierarchy, residuals: Floats, memory: float
+) -> CrossCovariance:
+    """A shrunk covariance across the series for each level of time, pooled over its nodes.
+
+    `memory` is that of `smoothed` for one bottom period, or zero for the residuals as they are.
+    """
+    time = hierarchy.time
+    memories = [memory ** (time.bottoms / (span.stop - span.start)) for span in time.spans]
+    pools = [residuals[:, span].mT.reshape(1, len(residuals), -1) for span in time.spans]
+    pools = [smoothed(x, own) if own else x for x, own in zip(pools, memories, strict=True)]
+    variances = np.hstack([known_mean(pool[0] ** 2)[:, None] for pool in pools])[:, time.groups]
+    diagonal, levels, weights = _floored(hierarchy, made_positive(variances, time.sizes)), [], []
+    for span, pool, own in zip(time.spans, pools, memories, strict=True):
+        recorded = pool[:, :, ~np.isnan(pool).all(axis=(0, 1))]
+        level = shrunk(recorded, diagonal[None, :, span.start], memory=own)
+        assert level.loadings is not None and level.shrinkage is not None
+        weights.append(level.shrinkage[0])
+        diagonal[:, span] = level.diagonal.T
+        levels.append((span, level.loadings[0]))
+    return CrossCovariance(Covariance(diagonal), None, tuple(levels), np.array(weights))
+
+
 def _floored(hierarchy: CrossHierarchy, variances: Floats) -> Floats:
     """A series whose residuals are all zero needs a floor that suits the other series."""
     sizes = np.outer(hierarchy.structure.sizes, hierarchy.time.sizes).ravel()
-    return positive(variances.reshape(1, -1), sizes).reshape(variances.shape)
+    return made_positive(variances.reshape(1, -1), sizes).reshape(variances.shape)
 
 
 class CrossProjection:
@@ -162,7 +170,7 @@ class CrossProjection:
     def apply(self, table: Floats, tolerance: float = 1e-12) -> Floats:
         if self._regression is not None:
             return self.hierarchy.spread(self._regression.bottom(table, tolerance))
-        multipliers = solved(
+        multipliers = solve_or_refuse(
             lambda m: self._gaps(self.covariance.times(self._pull(m))),
             self._precondition,
             self._gaps(table),
@@ -189,10 +197,9 @@ class CrossProjection:
         )
 
     @cached_property
-    def spreads(self) -> Floats:
-        structure, own = self.hierarchy.structure, self._time.spreads
-        below = structure.summing.power(2) @ own[structure.uppers :]
-        return np.where(below > 0, np.minimum(own, below), own)
+    def posterior_variances(self) -> Floats:
+        own = self._time.posterior_variances
+        return reconciled_variances(self.hierarchy.structure, own[None])[0]
 
     @cached_property
     def _regression(self) -> BottomRegression | None:
@@ -201,10 +208,10 @@ class CrossProjection:
         linked = bool(covariance.levels) and structure.bottoms <= _FEW_SERIES
         if not (linked or fills_in(structure)) or not covariance.by_temporal_node:
             return None
-        blocks = covariance.blocks(self.hierarchy.time)
-        if len(blocks) > _MOST_BLOCKS and not fills_in(structure):
+        shared = covariance.shared(self.hierarchy.time)
+        if len(shared) > _MOST_COVARIANCES and not fills_in(structure):
             return None
-        return BottomRegression(structure, self.hierarchy.time, blocks)
+        return BottomRegression(structure, self.hierarchy.time, shared)
 
     def _across(self, table: Floats) -> Floats:
         """The structural gaps of each bottom period."""
@@ -245,7 +252,7 @@ class CrossProjection:
         return _pack(temporal - time.solve(time.gaps(pulled)), structural)
 
     @cached_property
-    def _modes(self) -> list[tuple[Floats | None, Callable[[Floats], Floats]]]:
+    def _modes(self) -> list[tuple[Floats | None, LinearMap]]:
         """A structural solver for each group of patterns over the bottom periods."""
         structure, time = self.hierarchy.structure, self.hierarchy.time
         modes = []
@@ -253,7 +260,7 @@ class CrossProjection:
             table = np.zeros((len(structure), len(time), 1))
             table[:, self._bottom, 0] = pattern
             variances = self._time.posterior(table)[:, self._bottom, 0] @ pattern
-            floor = 1e-12 * self._time.spreads[:, self._bottom].mean(axis=1)
+            floor = 1e-12 * self._time.posterior_variances[:, self._bottom].mean(axis=1)
             modes.append(
                 (basis, sparse_solver(structure, Covariance(np.maximum(variances, floor)[None])))
             )

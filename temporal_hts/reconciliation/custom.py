@@ -16,15 +16,10 @@ from scipy import sparse
 from temporal_hts.arrays import Floats
 from temporal_hts.errors import InputError
 from temporal_hts.hierarchy.hierarchy import CrossHierarchy, Hierarchy
-from temporal_hts.reconciliation.covariance import RIDGE, Covariance, positive
+from temporal_hts.reconciliation.covariance import RIDGE, Covariance, made_positive
 from temporal_hts.reconciliation.cross import CrossCovariance
-from temporal_hts.reconciliation.tables import (
-    as_problems,
-    as_stack,
-    from_problems,
-    is_labelled,
-    read_table,
-)
+from temporal_hts.reconciliation.stacks import as_problems, as_stack, from_problems
+from temporal_hts.reconciliation.tables import is_labelled, read_table
 
 MethodFunction = Callable[[Floats, Hierarchy, Floats | None], ArrayLike]
 CovarianceFunction = Callable[[Floats | None, Hierarchy], ArrayLike | sparse.sparray]
@@ -118,7 +113,7 @@ def function_name(function: object) -> str:
     return str(getattr(function, "__name__", type(function).__name__)).strip("<>")
 
 
-def without_gaps(residuals: Floats) -> Floats | None:
+def _without_gaps(residuals: Floats) -> Floats | None:
     """Nodes by periods with no NaN, or None if there is no residual at all.
 
     Periods that no node has are dropped. Any other gap is zero, and its row is scaled to keep its
@@ -143,7 +138,7 @@ def _each_residuals(
     """Those of each problem. One set, or none, serves `count` problems."""
     if residuals is None:
         return [None] * count
-    each = [without_gaps(own) for own in as_problems(hierarchy, residuals)]
+    each = [_without_gaps(own) for own in as_problems(hierarchy, residuals)]
     return each * count if len(each) == 1 else each
 
 
@@ -165,7 +160,7 @@ def _given(covariance: Matrix, hierarchy: Hierarchy, name: str) -> Covariance | 
     diagonal = as_stack(covariance, hierarchy, name)
     if diagonal.shape[2] > 1 or not (diagonal >= 0).all():
         raise InputError(f"{name} must be {nodes} by {nodes}, or a variance for each node")
-    flat = positive(diagonal.reshape(1, -1), np.ones(diagonal.size))
+    flat = made_positive(diagonal.reshape(1, -1), np.ones(diagonal.size))
     if isinstance(hierarchy, CrossHierarchy) and matrix is not None:
         place = np.argsort(hierarchy.order)
         matrix = matrix[place][:, place]

@@ -1,11 +1,7 @@
-"""One way in to every method, for every kind of hierarchy.
-
-Values are three-dimensional. For a cross-temporal hierarchy the axes are series, temporal nodes and
-columns. For any other they are separate problems, nodes and columns.
-"""
+"""One way in to every method, for every kind of hierarchy. Values are stacks."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -33,11 +29,9 @@ from temporal_hts.reconciliation.custom import (
     OwnMethod,
     function_name,
 )
-from temporal_hts.reconciliation.estimates import ErrorCovariance
 from temporal_hts.reconciliation.projection import Projection
 from temporal_hts.reconciliation.splitting import SINGLE_LEVEL, Split, Splitting
-
-METHODS = (*SINGLE_LEVEL, *ESTIMATORS, BLOCK_SHRINK)
+from temporal_hts.reconciliation.stacks import has_time
 
 MethodName = Literal[
     "bottom_up",
@@ -57,10 +51,13 @@ MethodName = Literal[
     "ar1_node",
     "mint_block_shrink",
 ]
+METHODS: tuple[str, ...] = get_args(MethodName)
+
 Estimate = Covariance | CrossCovariance | OwnMethod  # a method that has seen its residuals
 Method = str | OwnCovariance | Estimate
 
-_NONE = np.empty((0, 0, 0))
+_NO_RESIDUALS = np.empty((0, 0, 0))
+_PATH_TOLERANCE = 0.02  # far below sampling error
 
 
 def read_method(
@@ -122,21 +119,21 @@ class Reconciled:
         splitting: Splitting | None = None,
     ) -> None:
         self.hierarchy = hierarchy
-        self._split: _Single | _Own | None = None
+        self._direct: _SingleLevel | _OwnFunction | None = None  # a method that has no W
         self._missing = ignored = np.asarray(np.isnan(base).any(axis=2))
         base = self._completed(base)
         if isinstance(method, str) and method in SINGLE_LEVEL:
-            self._split = _Single(hierarchy, method, base, history, splitting or Splitting())
+            self._direct = _SingleLevel(hierarchy, method, base, history, splitting or Splitting())
         elif isinstance(estimated := estimate(hierarchy, method, residuals), OwnMethod):
-            self._split = _Own(hierarchy, estimated, base)
+            self._direct = _OwnFunction(hierarchy, estimated, base)
         else:
             covariance = estimated
-        if self._split is not None:  # there is no W, so bounds move the bottom nodes alike
+        if self._direct is not None:  # there is no W, so bounds move the bottom nodes alike
             covariance, ignored = _by_name(hierarchy, "ols", None), np.ones(ignored.shape, bool)
             hierarchy.bottom(ignored)[:] = False
-        self._covariance, self._projection = covariance, _projection(hierarchy, covariance, ignored)
+        self._projection = _projection(hierarchy, covariance, ignored)
         self.thin = self._projection.covariance.thin
-        self.mean = self._projection.apply(base) if self._split is None else self._split.mean
+        self.mean = self._projection.apply(base) if self._direct is None else self._direct.mean
 
     def errors(self, errors: Floats) -> Floats:
         """Pass base errors through the map that made `mean`.
@@ -144,12 +141,10 @@ class Reconciled:
         The columns are those of `base`, each repeated for every path before the next begins.
         """
         errors = self._completed(errors)
-        if self._split is not None:
-            return self._split.errors(errors)
+        if self._direct is not None:
+            return self._direct.errors(errors)
         if isinstance(self._projection, CrossProjection):
-            return self._projection.unlinked.apply(
-                errors, tolerance=0.02
-            )  # far below sampling error
+            return self._projection.unlinked.apply(errors, _PATH_TOLERANCE)
         return self._projection.apply(errors)
 
     def within(self, lower: Floats, upper: Floats) -> Floats:
@@ -157,16 +152,10 @@ class Reconciled:
         lower, upper = (np.broadcast_to(bound, self.mean.shape) for bound in (lower, upper))
         return constrained(self._projection, self.mean, lower, upper)
 
-    def covariance(self, residuals: Floats | None = None) -> ErrorCovariance | None:
-        """W, open to view beside the `residuals` that it came from, or None if there is no W."""
-        if self._split is not None:
-            return None
-        return ErrorCovariance(self.hierarchy, self._covariance, residuals)
-
     def weights_by_series(self) -> Covariance | None:
         """For a structure crossed with time, each series' own W, unless W is one full matrix."""
         own = self._projection
-        if self._split is not None or not isinstance(own, CrossProjection):
+        if self._direct is not None or not isinstance(own, CrossProjection):
             return None
         return own.unlinked.covariance.own if own.covariance.whole is None else None
 
@@ -175,14 +164,14 @@ class Reconciled:
             return values
         hierarchy = self.hierarchy
         summed = hierarchy.spread(hierarchy.bottom(values))
-        if not hierarchy.timed and not isinstance(hierarchy, CrossHierarchy):
+        if not has_time(hierarchy):
             present = np.flatnonzero(~self._missing[:, : hierarchy.uppers].any(axis=0))
             summed[:, hierarchy.twins[present]] = values[:, present]  # the same sum's forecast
             summed[:, : hierarchy.uppers] = summed[:, hierarchy.twins]
         return np.where(self._missing[:, :, None], summed, values)
 
 
-class _Own:
+class _OwnFunction:
     """A user's function. It need not be linear, so errors are what it makes of each path."""
 
     def __init__(self, hierarchy: Hierarchy, method: OwnMethod, base: Floats) -> None:
@@ -195,7 +184,7 @@ class _Own:
         return (made - self.mean[..., None]).reshape(errors.shape)
 
 
-class _Single:
+class _SingleLevel:
     """A single-level method. Across time and a structure, it is the structure that is split."""
 
     def __init__(
@@ -250,7 +239,7 @@ def _by_name(
     check_choice("method", method, METHODS)
     if residuals is None and needs_residuals(method):
         raise InputError(f"method={method!r} needs residuals=")
-    residuals = _NONE if residuals is None else residuals
+    residuals = _NO_RESIDUALS if residuals is None else residuals
     if isinstance(hierarchy, CrossHierarchy):
         return estimate_cross(hierarchy, method, residuals)
     if method in OVER_TIME and not hierarchy.timed:

@@ -11,7 +11,7 @@ from temporal_hts.errors import InputError, check_cells
 from temporal_hts.hierarchy.hierarchy import CrossHierarchy, Hierarchy
 from temporal_hts.reconciliation.covariance import Covariance
 from temporal_hts.reconciliation.cross import CrossCovariance
-from temporal_hts.reconciliation.tables import as_problems, as_stack
+from temporal_hts.reconciliation.stacks import as_problems, as_stack
 
 
 class ErrorCovariance:

@@ -17,14 +17,15 @@ from temporal_hts.reconciliation.custom import (
     OwnCovariance,
 )
 from temporal_hts.reconciliation.engine import Method, MethodName, needs_residuals, read_method
-from temporal_hts.reconciliation.problem import (
+from temporal_hts.reconciliation.inputs import (
     Forecasts,
-    Problem,
+    Request,
     Values,
     read_hierarchy,
 )
+from temporal_hts.reconciliation.problem import Problem
 from temporal_hts.reconciliation.splitting import Splitting
-from temporal_hts.reconciliation.tables import (
+from temporal_hts.reconciliation.stacks import (
     as_problems,
     as_stack,
     paths_like,
@@ -106,7 +107,7 @@ def reconcile_gaussian(
 ) -> Gaussian:
     """Reconcile normal forecasts in closed form (Panagiotelis et al., 2023).
 
-    The method must be linear. The options that are not listed here are those of `th.reconcile`.
+    The method must be linear. Its other options mean what they do in `th.reconcile`.
 
     Args:
         base_covariance: The covariance of the base forecasts' errors, which holds at every step: a
@@ -123,9 +124,10 @@ def reconcile_gaussian(
     hierarchy = read_hierarchy(hierarchy)
     given = Forecasts.read(base, hierarchy, value, skip_missing)
     splitting = Splitting(proportions=proportions, middle=middle, path=path)
-    problem = given.problem(
-        hierarchy, read_method(method, covariance), residuals, history, splitting
+    request = Request(
+        hierarchy, given.table, read_method(method, covariance), residuals, history, splitting
     )
+    problem = request.problem(given.stack, given.column)
     spread = None
     if isinstance(base_covariance, str):
         spread = read_method(base_covariance)
@@ -138,7 +140,7 @@ def gaussian(
     problem: Problem, base: Floats, shape: tuple[int, ...], spread: Method | None = None
 ) -> Gaussian:
     """`spread` estimates the covariance of the base forecasts' errors."""
-    if problem.limits.nonnegative or problem.limits.sides:
+    if problem.limits.nonnegative or problem.limits.bounds:
         raise InputError(
             "A Gaussian distribution has no pins, bounds or floor. Use distribution='bootstrap'"
         )

@@ -9,15 +9,17 @@ from numpy.typing import ArrayLike
 
 from temporal_hts.arrays import Floats
 from temporal_hts.errors import InputError, check_choice
-from temporal_hts.hierarchy.hierarchy import CrossHierarchy, Hierarchy, Node
+from temporal_hts.hierarchy.hierarchy import Hierarchy, Node
 from temporal_hts.reconciliation.covariance import Covariance
 from temporal_hts.reconciliation.engine import Reconciled
 from temporal_hts.reconciliation.repair import repaired
-from temporal_hts.reconciliation.tables import NodeTable, as_stack, is_labelled, read_table
+from temporal_hts.reconciliation.stacks import as_stack, has_time
+from temporal_hts.reconciliation.tables import NodeTable, is_labelled, read_table
 from temporal_hts.typing import Table
 
 Nonnegative: TypeAlias = bool | Literal["exact", "repair"]
 GiveWay: TypeAlias = Literal["covariance", "proportional"]
+# A mapping is invariant in its keys, so with `Node` for them a dict[str, float] would not pass.
 Fixed: TypeAlias = Mapping[Any, ArrayLike] | Table
 Pair: TypeAlias = tuple[ArrayLike | None, ArrayLike | None]
 Bounds: TypeAlias = Pair | Mapping[Any, Pair]
@@ -28,46 +30,46 @@ class Limits:
     """What reconciled values must respect.
 
     Attributes:
-        sides: The lower and upper bound of each cell, if there are pins or bounds.
+        bounds: The lower and upper bound of each cell, if there are pins or bounds.
     """
 
     nonnegative: Nonnegative = False
     give_way: GiveWay = "covariance"
-    sides: tuple[Floats, Floats] | None = None
+    bounds: tuple[Floats, Floats] | None = None
 
     def __post_init__(self) -> None:
         check_choice("nonnegative", self.nonnegative, (False, True, "exact", "repair"))
         check_choice("give_way", self.give_way, ("covariance", "proportional"))
-        if self.nonnegative == "repair" and self.sides and self.give_way == "covariance":
+        if self.nonnegative == "repair" and self.bounds and self.give_way == "covariance":
             raise InputError(
                 "nonnegative='repair' would undo pins and bounds. Use nonnegative='exact', or "
                 "give_way='proportional', which applies them after the repair as a plan does"
             )
 
     def take(self, rows: slice, columns: slice) -> "Limits":
-        if self.sides is None:
+        if self.bounds is None:
             return self
-        lower, upper = (side[rows, :, columns] for side in self.sides)
-        return replace(self, sides=(lower, upper))
+        lower, upper = (side[rows, :, columns] for side in self.bounds)
+        return replace(self, bounds=(lower, upper))
 
     def for_paths(self) -> "Limits":
         """Paths are too many for a quadratic program each, unless it is asked for by name."""
-        repair = self.nonnegative is True and self.sides is None
+        repair = self.nonnegative is True and self.bounds is None
         return replace(self, nonnegative="repair") if repair else self
 
     def apply(self, reconciled: Reconciled, paths: int = 1) -> Floats:
         """The forecasts within the limits, where each of their columns stands for `paths`."""
         hierarchy, values = reconciled.hierarchy, reconciled.mean
-        if self.sides is None and not self.nonnegative:
+        if self.bounds is None and not self.nonnegative:
             return values
         if self.nonnegative == "repair":
             values = _repaired(hierarchy, values)
-            if self.sides is None:
+            if self.bounds is None:
                 return values
-        if self.sides is None:
+        if self.bounds is None:
             lower, upper = np.full(values.shape, -np.inf), np.full(values.shape, np.inf)
         else:
-            lower, upper = (np.repeat(side, paths, axis=2) for side in self.sides)
+            lower, upper = (np.repeat(side, paths, axis=2) for side in self.bounds)
         if self.nonnegative:
             np.maximum(hierarchy.bottom(lower), 0.0, out=hierarchy.bottom(lower))
         if self.give_way == "covariance":
@@ -79,7 +81,7 @@ class Limits:
 
 def _repaired(hierarchy: Hierarchy, values: Floats) -> Floats:
     """As in a plan: series give way to one another at each period, and periods do not."""
-    axis = 0 if hierarchy.timed or isinstance(hierarchy, CrossHierarchy) else 1
+    axis = 0 if has_time(hierarchy) else 1
     series = hierarchy.bottom(values).swapaxes(0, axis)
     raised = repaired(series, np.ones(len(series), bool), keep_total=not hierarchy.timed)
     return hierarchy.spread(raised.swapaxes(0, axis))
@@ -94,7 +96,7 @@ def _in_proportion(hierarchy: Hierarchy, coherent: Floats) -> Reconciled:
     return Reconciled(hierarchy, alone, Covariance(sizes))
 
 
-def read_sides(
+def read_bounds(
     shape: tuple[int, ...],
     hierarchy: Hierarchy,
     base: NodeTable | None,

@@ -13,12 +13,19 @@ from temporal_hts.arrays import Floats
 from temporal_hts.compute.products import substitution, times_each
 from temporal_hts.hierarchy.hierarchy import Hierarchy
 from temporal_hts.reconciliation.covariance import Covariance
-from temporal_hts.reconciliation.regression import BottomRegression, fills_in
-from temporal_hts.reconciliation.solvers import LEAST_DIAGONAL, inverted
+from temporal_hts.reconciliation.regression import BottomRegression, SharedCovariance, fills_in
+from temporal_hts.reconciliation.solvers import (
+    LEAST_DIAGONAL,
+    LinearMap,
+    inverted,
+    reconciled_variances,
+)
 
 _DENSE_CELLS = 500_000  # of C', up to which dense algebra is the quicker
 _CHUNK_CELLS = 2_000_000
 _MANY_COLUMNS = 100  # from which SuperLU, which solves a column at a time, is the slower
+_MOST_FILLED_IN = 5_000  # upper nodes, whose factors fit in memory even if they are dense
+_CERTAIN = 1e-6  # a sum's variance, as a share of its terms'
 
 
 class Projection:
@@ -45,18 +52,16 @@ class Projection:
         return self.apply(self.covariance.times(stack))
 
     @cached_property
-    def spreads(self) -> Floats:
+    def posterior_variances(self) -> Floats:
         """Roughly the diagonal of that covariance."""
-        variances, hierarchy = self.covariance.variances, self.hierarchy
-        below = times_each(hierarchy.summing.power(2), variances[:, hierarchy.uppers :, None])[
-            :, :, 0
-        ]
-        return np.where(below > 0, np.minimum(variances, below), variances)
+        return reconciled_variances(self.hierarchy, self.covariance.variances[:, :, None])[:, :, 0]
 
     def gaps(self, stack: Floats) -> Floats:
+        """`C stack`: each upper node less the sum of its bottom nodes."""
         return times_each(self.hierarchy.constraints, stack)
 
     def pull(self, multipliers: Floats) -> Floats:
+        """`C' multipliers`: what the constraints do to each node."""
         return times_each(self.hierarchy.transposed, multipliers)
 
     def solve(self, gaps: Floats) -> Floats:
@@ -75,13 +80,21 @@ class Projection:
             or len(covariance.diagonal) > 1
             or covariance.matrix is not None
             or not fills_in(hierarchy)
+            or (hierarchy.uppers <= _MOST_FILLED_IN and self._has_certain_sum())
         ):
             return None
         loadings = None if covariance.loadings is None else covariance.loadings[0]
-        return BottomRegression(hierarchy, None, [(np.arange(1), covariance.diagonal[0], loadings)])
+        shared = SharedCovariance(np.arange(1), covariance.diagonal[0], loadings)
+        return BottomRegression(hierarchy, None, [shared])
+
+    def _has_certain_sum(self) -> bool:
+        """Whether an upper node is so much surer than its terms that a regression would stall."""
+        hierarchy, variances = self.hierarchy, self.covariance.variances[0]
+        terms = hierarchy.aggregation.power(2) @ variances[hierarchy.uppers :]
+        return bool((variances[: hierarchy.uppers] < _CERTAIN * terms).any())
 
     @cached_property
-    def _inverse(self) -> Floats | list[Callable[[Floats], Floats]]:
+    def _inverse(self) -> Floats | list[LinearMap]:
         hierarchy, covariance = self.hierarchy, self.covariance
         count, cells = len(covariance.diagonal), len(hierarchy) * hierarchy.uppers
         if cells > _DENSE_CELLS and not isinstance(covariance.matrix, np.ndarray):
@@ -102,7 +115,7 @@ class Projection:
         }
 
 
-def sparse_solver(hierarchy: Hierarchy, covariance: Covariance) -> Callable[[Floats], Floats]:
+def sparse_solver(hierarchy: Hierarchy, covariance: Covariance) -> LinearMap:
     """Factor one `C W C'`: its sparse term by LU, and its low-rank term by Woodbury's identity."""
     from scipy.sparse.linalg import splu
 

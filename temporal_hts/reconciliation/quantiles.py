@@ -20,7 +20,7 @@ from temporal_hts.reconciliation.problem import Problem
 # of Australian retail trade, residuals alone gave a 10% higher quantile loss than the assumption
 # alone. With 50 quarters of tourism they did as well or better.
 _TELLING_PERIODS = 8
-_SOBOL_ROWS = 500
+_SOBOL_ROWS = 500  # of shocks; the rest are plain random draws
 _STEP_CELLS = 8_000_000  # nodes times paths, which one step should not exceed by default
 
 
@@ -29,13 +29,14 @@ def coherent_quantiles(
     base: Floats,
     given: Mapping[float, Floats],
     wanted: Sequence[float],
-    paths: int,
+    paths: int | None,
     rng: np.random.Generator,
 ) -> Floats:
     """A stack for each `wanted` probability, from a stack for each `given` one.
 
     A lone quantile is taken to be that of a normal distribution around the forecast, `base`.
     """
+    paths = paths or _usual_paths(problem.hierarchy)
     if len(given) == 1:
         given = {0.5: base, **given}
     if len(given) < 2:
@@ -58,7 +59,7 @@ def coherent_quantiles(
     return result
 
 
-def usual_paths(hierarchy: Hierarchy) -> int:
+def _usual_paths(hierarchy: Hierarchy) -> int:
     """A power of two, as suits a Sobol sequence."""
     return int(2 ** np.clip(np.floor(np.log2(_STEP_CELLS / len(hierarchy))), 8, 11))
 

@@ -15,28 +15,32 @@ from temporal_hts.reconciliation.custom import CovarianceFunction, Matrix, Metho
 from temporal_hts.reconciliation.engine import MethodName, needs_residuals, read_method
 from temporal_hts.reconciliation.estimates import ErrorCovariance
 from temporal_hts.reconciliation.gaussian import gaussian
+from temporal_hts.reconciliation.inputs import (
+    Request,
+    Tags,
+    Values,
+    check_complete,
+    read_hierarchy,
+    read_residuals,
+    table_of,
+)
 from temporal_hts.reconciliation.limits import (
     Bounds,
     Fixed,
     GiveWay,
     Limits,
     Nonnegative,
-    read_sides,
 )
-from temporal_hts.reconciliation.problem import (
-    Problem,
-    Tags,
-    Values,
-    check_complete,
-    read_hierarchy,
-    read_history,
-    read_residuals,
-)
-from temporal_hts.reconciliation.quantiles import coherent_quantiles, usual_paths
+from temporal_hts.reconciliation.problem import Problem
+from temporal_hts.reconciliation.quantiles import coherent_quantiles
 from temporal_hts.reconciliation.samples import bootstrap_quantiles
 from temporal_hts.reconciliation.shares import RECENT_PERIODS
 from temporal_hts.reconciliation.splitting import Splitting
-from temporal_hts.reconciliation.tables import NodeTable, as_stack, is_labelled, like, read_table
+from temporal_hts.reconciliation.stacks import (
+    as_stack,
+    shaped_like,
+)
+from temporal_hts.reconciliation.tables import NodeTable
 from temporal_hts.typing import Columns, Proportions, Seed, Table
 
 DISTRIBUTIONS = ("gaussian", "bootstrap")
@@ -114,11 +118,10 @@ def reconcile(
     """
     hierarchy, chosen = read_hierarchy(hierarchy, tags), read_method(method, covariance)
     check_choice("distribution", distribution, (None, *DISTRIBUTIONS))
-    paths = usual_paths(hierarchy) if paths is None else paths
-    check_count("paths", paths, least=2, most=MAX_PATHS)
+    if paths is not None:
+        check_count("paths", paths, least=2, most=MAX_PATHS)
     added = check_quantiles(() if quantiles is None else quantiles)
-    splitting = Splitting(proportions=proportions, middle=middle, path=path, recent=recent)
-    table = read_table(base, hierarchy, "base", value) if is_labelled(base) else None
+    table = table_of(base, hierarchy, "base", value)
     if (added or distribution) and (table is None or table.wide):
         raise InputError(
             "quantiles= and distribution= add columns to a long frame. For an array, use "
@@ -126,41 +129,37 @@ def reconcile(
         )
     if table is not None and table.paths > 1:
         raise InputError("base has a row for each sample path. Use th.reconcile_samples")
-    past = read_history(history, hierarchy, table)
     ranged = bool(added or (table and table.quantiles))
     if distribution and not ranged:
         raise InputError(f"distribution={distribution!r} needs quantiles=")
-    errors: Values | NodeTable | None = residuals if ranged or needs_residuals(chosen) else None
-    if is_labelled(errors):
-        errors = read_table(errors, hierarchy, "residuals", past=True)
-
-    def problem_of(stack: Floats, column: Hashable | None) -> Problem:
-        sides = read_sides(stack.shape, hierarchy, table, fixed, bounds)
-        own = read_residuals(errors, hierarchy, stack, table, column)
-        return Problem(
-            hierarchy, chosen, own, past, splitting, Limits(nonnegative, give_way, sides)
-        )
-
+    if paths is not None and (distribution or not (table and table.quantiles)):
+        raise InputError("paths= is for reading a frame's own quantile columns, and none is read")
+    if give_way == "proportional" and not nonnegative and fixed is None and bounds is None:
+        raise InputError("give_way= is for fixed=, bounds= or nonnegative=")
+    splitting = Splitting(proportions=proportions, middle=middle, path=path, recent=recent)
+    errors = residuals if ranged or needs_residuals(chosen) else None
+    limits = Limits(nonnegative, give_way)
+    request = Request(hierarchy, table, chosen, errors, history, splitting, limits, fixed, bounds)
     if table is None:
         check_complete(stack := as_stack(base, hierarchy, "base"), hierarchy, skip_missing)
-        return like(problem_of(stack, None).solve(stack), base, hierarchy)
+        return shaped_like(request.problem(stack, None).solve(stack), base, hierarchy)
     made: dict[Hashable, Floats] = {}
     for model in [None] if table.wide else dict.fromkeys([*table.values, *table.quantiles]):
         mean, given = _model_of(table, model, hierarchy, skip_missing)
-        problem = problem_of(mean, model)
+        problem = request.problem(mean, model)
         if table.wide or model in table.values:
             made[model] = problem.solve(mean)
         wanted = table.quantiles.get(model, {}) | {quantile_name(model, p): p for p in added}
         if not wanted:
             continue
-        levels, rng = list(wanted.values()), generator(seed)
+        probabilities, rng = list(wanted.values()), generator(seed)
         if given and distribution is None:
-            stacks = coherent_quantiles(problem, mean, given, levels, paths, rng)
+            stacks = coherent_quantiles(problem, mean, given, probabilities, paths, rng)
         elif distribution == "bootstrap":
-            stacks = bootstrap_quantiles(problem, mean, levels, rng)
+            stacks = bootstrap_quantiles(problem, mean, probabilities, rng)
         else:
             normal = gaussian(problem, mean, mean.shape)
-            stacks = np.stack([normal.quantile(p) for p in levels])
+            stacks = np.stack([normal.quantile(p) for p in probabilities])
         made |= dict(zip(wanted, stacks, strict=True))
     frame = table.filled(made)
     return frame.iloc[:, 0].rename(base.name) if isinstance(base, pd.Series) else frame
@@ -206,9 +205,8 @@ def covariance(
     """
     hierarchy = read_hierarchy(hierarchy)
     chosen = read_method(None, method) if callable(method) else read_method(method)
-    return Problem(
-        hierarchy, chosen, read_residuals(residuals, hierarchy, column=value)
-    ).covariance()
+    errors = read_residuals(residuals, hierarchy, column=value)
+    return Problem(hierarchy, chosen, errors).covariance()
 
 
 def incoherence(
@@ -227,8 +225,7 @@ def incoherence(
         0      3.0   all
     """
     hierarchy = read_hierarchy(hierarchy)
-    if is_labelled(forecasts):
-        table = read_table(forecasts, hierarchy, "forecasts", value)
+    if (table := table_of(forecasts, hierarchy, "forecasts", value)) is not None:
         if not table.values:
             raise InputError("forecasts has only quantiles, which need not add up")
         stacks = {c: table.stack(c) for c in (["forecast"] if table.wide else table.values)}

@@ -7,6 +7,7 @@ Conjugate gradients solve that, in one step where the bottom series are few and 
 """
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -16,17 +17,24 @@ from temporal_hts.compute.products import times_each
 from temporal_hts.hierarchy.hierarchy import Hierarchy
 from temporal_hts.reconciliation.solvers import (
     LEAST_DIAGONAL,
+    LinearMap,
     by_modes,
     inverted,
-    solved,
+    solve_or_refuse,
     time_modes,
 )
 
-Block = tuple[Ints, Floats, Floats | None]  # temporal nodes, and their W's diagonal and loadings
-
 _MOST_DENSE_SERIES = 800  # past this, products through S beat a dense inverse
-_MOST_DENSE_CELLS = 50_000_000  # of all the blocks' matrices together
+_MOST_DENSE_CELLS = 50_000_000  # of all the precisions' matrices together
 _MANY_ANCESTORS = 40  # of a bottom node: more than any two crossed lists of keys give it
+
+
+class SharedCovariance(NamedTuple):
+    """Some temporal nodes, and the W across the series that holds at each of them."""
+
+    nodes: Ints
+    diagonal: Floats
+    loadings: Floats | None
 
 
 def fills_in(structure: Hierarchy) -> bool:
@@ -78,16 +86,16 @@ class BottomRegression:
     """Reconciles a table of series by temporal nodes by columns. Without `time` it has one node."""
 
     def __init__(
-        self, structure: Hierarchy, time: Hierarchy | None, blocks: Sequence[Block]
+        self, structure: Hierarchy, time: Hierarchy | None, covariances: Sequence[SharedCovariance]
     ) -> None:
         self._structure = structure
         self._time = sparse.eye_array(1, format="csr") if time is None else time.summing
         self._transposed = sparse.csr_array(self._time.T)
         series = structure.bottoms
-        dense = series <= _MOST_DENSE_SERIES and len(blocks) * series**2 <= _MOST_DENSE_CELLS
-        self._blocks = [
+        dense = series <= _MOST_DENSE_SERIES and len(covariances) * series**2 <= _MOST_DENSE_CELLS
+        self._precisions = [
             (nodes, _Precision(structure, diagonal, loadings, dense=dense))
-            for nodes, diagonal, loadings in blocks
+            for nodes, diagonal, loadings in covariances
         ]
         modes = [(None, np.ones(1))] if time is None else time_modes(time)
         self._modes = [(basis, self._solver(pattern)) for basis, pattern in modes]
@@ -98,7 +106,7 @@ class BottomRegression:
         periods = times_each(self._time, start)
         summed = self._structure.spread(periods.reshape(1, len(periods), -1)).reshape(table.shape)
         target = self._over_time(_Precision.weigh, np.subtract(table, summed, out=summed))
-        return start + solved(
+        return start + solve_or_refuse(
             lambda bottom: self._over_time(_Precision.times, times_each(self._time, bottom)),
             lambda residual: by_modes(self._modes, residual),
             target,
@@ -109,15 +117,15 @@ class BottomRegression:
     def _over_time(self, act: Callable[[_Precision, Floats], Floats], table: Floats) -> Floats:
         """Act across the series at each temporal node, and sum the results into bottom periods."""
         result = np.empty((self._structure.bottoms, *table.shape[1:]))
-        for nodes, precision in self._blocks:
+        for nodes, precision in self._precisions:
             made = act(precision, table.take(nodes, axis=1).reshape(len(table), -1))
             result[:, nodes] = made.reshape(len(made), len(nodes), -1)
         return times_each(self._transposed, result)
 
-    def _solver(self, pattern: Floats) -> Callable[[Floats], Floats]:
+    def _solver(self, pattern: Floats) -> LinearMap:
         """The inverse across the series, or that of its diagonal, for one pattern over time."""
         squares = (self._time @ pattern) ** 2
-        terms = [(squares[nodes].sum(), precision) for nodes, precision in self._blocks]
+        terms = [(squares[nodes].sum(), precision) for nodes, precision in self._precisions]
         matrices = [weight * own.matrix for weight, own in terms if own.matrix is not None]
         if matrices:
             return inverted(np.sum(matrices, axis=0)[None])[0].dot

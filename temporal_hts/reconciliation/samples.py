@@ -1,7 +1,6 @@
 """Coherent sample paths, from anybody's paths or from a bootstrap of their residuals."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -16,26 +15,25 @@ from temporal_hts.hierarchy.hierarchy import CrossHierarchy, Hierarchy
 from temporal_hts.reconciliation.conditioning import CONDITIONING, conditioned
 from temporal_hts.reconciliation.custom import CovarianceFunction, Matrix, MethodFunction
 from temporal_hts.reconciliation.engine import MethodName, read_method
-from temporal_hts.reconciliation.limits import Bounds, Fixed, Limits, Nonnegative, read_sides
-from temporal_hts.reconciliation.problem import (
+from temporal_hts.reconciliation.inputs import (
     Forecasts,
-    Problem,
+    Request,
     Values,
     check_complete,
     read_hierarchy,
-    read_history,
-    read_residuals,
+    table_of,
 )
+from temporal_hts.reconciliation.limits import Bounds, Fixed, Limits, Nonnegative
+from temporal_hts.reconciliation.problem import Problem
 from temporal_hts.reconciliation.quantiles import quantiles_of
 from temporal_hts.reconciliation.splitting import Splitting
-from temporal_hts.reconciliation.tables import (
-    PATH,
+from temporal_hts.reconciliation.stacks import (
     as_path_stacks,
     as_stack,
-    is_labelled,
+    has_time,
     paths_like,
-    read_table,
 )
+from temporal_hts.reconciliation.tables import PATH
 from temporal_hts.typing import Proportions, Seed, Table
 
 
@@ -58,7 +56,7 @@ def reconcile_samples(
 ) -> Floats | pd.DataFrame:
     """Make every sample path add up. The result has the shape and labels of `samples`.
 
-    The options that are not listed here are those of `th.reconcile`.
+    Its other options mean what they do in `th.reconcile`.
 
     Args:
         samples: Paths by nodes by steps, each path being an array that `th.reconcile` takes. Or a
@@ -92,7 +90,7 @@ def reconcile_samples(
         }
         if given := [name for name, option in unused.items() if option is not None]:
             raise InputError(f"Conditioning reads the samples alone, and takes no {given[0]}=")
-    table = read_table(samples, hierarchy, "samples") if is_labelled(samples) else None
+    table = table_of(samples, hierarchy, "samples")
     if table is None:
         stacks: dict[Hashable, Floats] = {None: as_path_stacks(samples, hierarchy)}
     elif PATH not in table.frame or table.quantiles:
@@ -100,22 +98,20 @@ def reconcile_samples(
     else:
         shape = (*table.shape[:2], -1, table.paths)
         stacks = {c: np.moveaxis(table.stack(c).reshape(shape), 3, 0) for c in table.values}
-    for column, paths in stacks.items():
-        if conditioning:  # which checks each value as it reads it
+    if conditioning:
+        for column, paths in stacks.items():  # the kernel checks each value as it reads it
             check_complete(paths[0], hierarchy, skip_missing, "A sample")
             stacks[column] = _conditioned(paths, hierarchy, rng)
-            continue
-        mean = as_stack(paths.mean(axis=0), hierarchy, "samples")
-        check_complete(mean, hierarchy, skip_missing, "A sample")
-        problem = Problem(
-            hierarchy,
-            read_method(method, covariance),
-            read_residuals(residuals, hierarchy, mean, table, column),
-            read_history(history, hierarchy, table),
-            Splitting(proportions=proportions, middle=middle, path=path),
-            Limits(nonnegative, sides=read_sides(mean.shape, hierarchy, table, fixed, bounds)),
+    else:
+        chosen, limits = read_method(method, covariance), Limits(nonnegative)
+        splitting = Splitting(proportions=proportions, middle=middle, path=path)
+        request = Request(
+            hierarchy, table, chosen, residuals, history, splitting, limits, fixed, bounds
         )
-        stacks[column] = _projected(problem, paths)
+        for column, paths in stacks.items():
+            mean = as_stack(paths.mean(axis=0), hierarchy, "samples")
+            check_complete(mean, hierarchy, skip_missing, "A sample")
+            stacks[column] = _projected(request.problem(mean, column), paths)
     if table is not None:
         return table.filled({c: np.moveaxis(paths, 0, 3) for c, paths in stacks.items()})
     return paths_like(stacks[None], np.asarray(samples).shape[1:], hierarchy)
@@ -156,13 +152,13 @@ def reconcile_bootstrap(
         (1000, 3, 1)
     """
     hierarchy = read_hierarchy(hierarchy)
-    stack, table, _, shape = given = Forecasts.read(base, hierarchy, value, skip_missing)
-    chosen = read_method(method, covariance)
+    stack, table, column, shape = Forecasts.read(base, hierarchy, value, skip_missing)
+    chosen, limits = read_method(method, covariance), Limits(nonnegative)
     splitting = Splitting(proportions=proportions, middle=middle, path=path)
-    limits = Limits(nonnegative, sides=read_sides(stack.shape, hierarchy, table, fixed, bounds))
-    problem = replace(
-        given.problem(hierarchy, chosen, residuals, history, splitting), limits=limits
+    request = Request(
+        hierarchy, table, chosen, residuals, history, splitting, limits, fixed, bounds
     )
+    problem = request.problem(stack, column)
     check_cells("The paths", stack.size, check_count("paths", paths, most=MAX_PATHS))
     rng = generator(seed)
     distinct, usable = _bootstrap_paths(problem, stack, rng)
@@ -189,7 +185,7 @@ def _bootstrap_paths(
     padded = np.pad(periods, ((0, 0), (0, max(0, steps - periods.shape[1]))))
     usable = np.asarray(sliding_window_view(padded, steps, axis=1).all(axis=2))
     if usable.sum(axis=1).min() < 2:
-        unit = "cycles" if hierarchy.timed or isinstance(hierarchy, CrossHierarchy) else "periods"
+        unit = "cycles" if has_time(hierarchy) else "periods"
         raise InputError(f"A bootstrap needs residuals for more than {steps} {unit} in a row")
     if not seen.all():
         other = (rng.random(seen.shape) * seen.sum(axis=2, keepdims=True)).astype(np.int64)

@@ -1,15 +1,19 @@
 """Linear algebra that the projections share."""
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
 from temporal_hts.arrays import Floats
+from temporal_hts.compute.products import times_each
 from temporal_hts.errors import InputError
 from temporal_hts.hierarchy.hierarchy import Hierarchy
 
 LEAST_DIAGONAL = 1e-7  # share of the variance; Woodbury's identity loses that many digits
 _MOST_STEPS = 5_000
+
+LinearMap: TypeAlias = Callable[[Floats], Floats]
 
 
 def inverted(grams: Floats) -> Floats:
@@ -20,8 +24,8 @@ def inverted(grams: Floats) -> Floats:
 
 
 def conjugate_gradients(
-    times: Callable[[Floats], Floats],
-    precondition: Callable[[Floats], Floats],
+    times: LinearMap,
+    precondition: LinearMap,
     target: Floats,
     axes: tuple[int, ...],
     tolerance: float,
@@ -53,14 +57,14 @@ def conjugate_gradients(
     return solution, bool((size <= goal).all())
 
 
-def solved(
-    times: Callable[[Floats], Floats],
-    precondition: Callable[[Floats], Floats],
+def solve_or_refuse(
+    times: LinearMap,
+    precondition: LinearMap,
     target: Floats,
     axes: tuple[int, ...],
     tolerance: float,
 ) -> Floats:
-    """The same for a projection, which is wrong unless it has converged."""
+    """Conjugate gradients for a projection, which is wrong unless they converge."""
     solution, converged = conjugate_gradients(
         times, precondition, target, axes, tolerance, _MOST_STEPS
     )
@@ -72,6 +76,12 @@ def solved(
     return solution
 
 
+def reconciled_variances(hierarchy: Hierarchy, variances: Floats) -> Floats:
+    """Roughly those of a stack's nodes once reconciled: a sum is as sure as its terms at least."""
+    below = times_each(hierarchy.summing.power(2), variances[:, hierarchy.uppers :])
+    return np.where(below > 0, np.minimum(variances, below), variances)
+
+
 def time_modes(time: Hierarchy) -> list[tuple[Floats | None, Floats]]:
     """Orthonormal patterns over the bottom periods, in groups that aggregation treats alike.
 
@@ -80,19 +90,18 @@ def time_modes(time: Hierarchy) -> list[tuple[Floats | None, Floats]]:
     """
     _, values, vectors = np.linalg.svd(time.aggregation.toarray(), full_matrices=False)
     kept = values > 1e-8 * values.max(initial=0)
+    # Singular values within an eighth share a group. The offset keeps round ones off the edges.
     vectors, group = vectors[kept], np.round(8 * np.log(values[kept]) + 0.123)
     modes: list[tuple[Floats | None, Floats]] = [
         (vectors[group == g], vectors[group == g].sum(axis=0)) for g in np.unique(group)
     ]
     if len(vectors) < time.bottoms:
-        rest = np.cos(np.arange(time.bottoms) ** 2)
+        rest = np.cos(np.arange(time.bottoms) ** 2)  # any pattern with no order to it
         modes.append((None, rest - vectors.T @ (vectors @ rest)))
     return [(basis, pattern / np.linalg.norm(pattern)) for basis, pattern in modes]
 
 
-def by_modes(
-    modes: list[tuple[Floats | None, Callable[[Floats], Floats]]], table: Floats
-) -> Floats:
+def by_modes(modes: list[tuple[Floats | None, LinearMap]], table: Floats) -> Floats:
     """Solve series by bottom periods by columns, with each mode's own solver across the series."""
     result = np.zeros_like(table)
     for basis, solve in modes:

@@ -1,13 +1,13 @@
 """Methods that trust one level: bottom-up, top-down and middle-out."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
-from temporal_hts.arrays import Floats
+from temporal_hts.arrays import Floats, Ints
 from temporal_hts.compute.products import times_each
 from temporal_hts.errors import InputError, check_choice, check_count, listed
 from temporal_hts.hierarchy.hierarchy import Hierarchy
@@ -36,6 +36,14 @@ class Splitting:
         check_choice("proportions", self.proportions, (None, "forecast", *FROM_HISTORY))
         check_count("recent", self.recent)
 
+    def refuse_unused(self, method: object) -> None:
+        """Refuse any of these options with a method that shares nothing out."""
+        if isinstance(method, str) and method in ("top_down", "middle_out"):
+            return
+        for field in fields(self):
+            if getattr(self, field.name) not in (None, field.default):
+                raise InputError(f"{field.name}= is for method='top_down' or 'middle_out'")
+
 
 class Split:
     """The forecasts of one level shared out among the bottom nodes, and summed up again."""
@@ -51,7 +59,7 @@ class Split:
         self.hierarchy = hierarchy
         level = _trusted_level(hierarchy, method, how)
         self.span, self.wholes = hierarchy.spans[level], _wholes(hierarchy, level)
-        self.outside = (self.wholes != 0).sum(axis=0) == 0  # leaves above the trusted level
+        self.outside = _holders(self.wholes) == 0  # bottom nodes above the trusted level
         bottom = hierarchy.bottom(base)
         kind = how.proportions or ("forecast" if history is None else "historical")
         if self.span.start >= hierarchy.uppers:
@@ -62,7 +70,7 @@ class Split:
                 shared = shares_of(wholes, bottom) * to_children(
                     wholes, base[:, hierarchy.spans[step]]
                 )
-                bottom = np.where(((wholes != 0).sum(axis=0) > 0)[:, None], shared, bottom)
+                bottom = np.where(_holders(wholes)[:, None] > 0, shared, bottom)
             self.shares = shares_of(self.wholes, bottom)
         elif history is None:
             raise InputError(f"proportions={kind!r} needs history= of the bottom nodes")
@@ -87,9 +95,7 @@ def _trusted_level(hierarchy: Hierarchy, method: str, how: Splitting) -> int:
     if method == "bottom_up" or last == 0:
         return last
     if method == "top_down":
-        if (hierarchy.summing[hierarchy.spans[0]] != 0).sum(
-            axis=0
-        ).min() == 0 and not hierarchy.timed:
+        if not hierarchy.timed and _holders(hierarchy.summing[hierarchy.spans[0]]).min() == 0:
             raise InputError("top_down needs a top level that covers every bottom node")
         return 0
     if how.middle is not None:
@@ -116,12 +122,17 @@ def _level(hierarchy: Hierarchy, name: Hashable) -> int:
 
 def _wholes(hierarchy: Hierarchy, level: int) -> sparse.csr_array:
     wholes = hierarchy.summing[hierarchy.spans[level]]
-    if (wholes != 0).sum(axis=0).max() > 1 or (wholes.data < 0).any():
+    if _holders(wholes).max() > 1 or (wholes.data < 0).any():
         raise InputError(
             f"Level {hierarchy.names[level]!r} cannot be shared out, as its nodes overlap or have "
             "negative weights. Use bottom_up, or a method such as wls_struct"
         )
     return wholes
+
+
+def _holders(wholes: sparse.csr_array) -> Ints:
+    """How many of a level's nodes hold each bottom node."""
+    return np.asarray((wholes != 0).sum(axis=0))
 
 
 def _nested(hierarchy: Hierarchy, levels: Sequence[int]) -> bool:

@@ -1,4 +1,4 @@
-"""Forecasts and residuals as callers hold them, lined up with a hierarchy's nodes."""
+"""Labelled frames of forecasts or residuals, lined up with a hierarchy's nodes."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from temporal_hts.hierarchy.hierarchy import CrossHierarchy, Hierarchy
 from temporal_hts.io.cells import Spelling, row_name
 from temporal_hts.io.dates import read_times
 from temporal_hts.io.keys import key_text
-from temporal_hts.io.numbers import LARGEST, numeric_share, read_numbers
+from temporal_hts.io.numbers import numeric_share, read_numbers
 from temporal_hts.io.table import DEFAULT_KEY, as_list, as_sheet, find_column, is_sheet, need_column
 from temporal_hts.reconciliation.columns import quantiles_by_model, read_quantile_name
 from temporal_hts.typing import Columns
@@ -26,71 +26,9 @@ def is_labelled(data: object) -> bool:
     return isinstance(data, pd.Series) or is_sheet(data) or hasattr(data, "to_pandas")
 
 
-def as_stack(data: object, hierarchy: Hierarchy, name: str) -> Floats:
-    """An array in the three axes of the engine."""
-    try:
-        array = np.asarray(data, np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be numbers: {error}") from error
-    if array.size and np.fmax.reduce(np.abs(array), axis=None) > LARGEST:
-        raise InputError(f"{name} has an infinite or too large value")
-    nodes = len(hierarchy)
-    if isinstance(hierarchy, CrossHierarchy) and array.size:
-        if array.shape[:2] == hierarchy.shape and array.ndim <= 3:
-            return array.reshape(*hierarchy.shape, -1)
-        if array.shape[:1] == (nodes,) and array.ndim <= 2:
-            return array[np.argsort(hierarchy.order)].reshape(*hierarchy.shape, -1)
-    elif array.size and array.ndim == 3 and array.shape[1] == nodes:
-        return array
-    elif array.size and array.shape[:1] == (nodes,) and array.ndim <= 2:
-        return array.reshape(1, nodes, -1)
-    raise InputError(
-        f"{name} must have a row for each of {nodes:,} nodes, but has shape {array.shape}"
-    )
-
-
-def like(stack: Floats, data: object, hierarchy: Hierarchy) -> Floats:
-    """Undo `as_stack`."""
-    return np.asarray(paths_like(stack[None], np.asarray(data).shape, hierarchy)[0])
-
-
-def as_path_stacks(samples: object, hierarchy: Hierarchy) -> Floats:
-    """An array of paths as paths by the three axes of the engine."""
-    try:
-        array = np.asarray(samples, np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"samples must be numbers: {error}") from error
-    if array.ndim < 2 or not len(array):
-        raise InputError(f"samples must be paths by nodes by steps, but has shape {array.shape}")
-    shape = as_stack(array[0], hierarchy, "Each path of samples").shape
-    if isinstance(hierarchy, CrossHierarchy) and array.shape[1:3] != hierarchy.shape:
-        array = array[:, np.argsort(hierarchy.order)]
-    return array.reshape(len(array), *shape)
-
-
-def paths_like(paths: Floats, shape: tuple[int, ...], hierarchy: Hierarchy) -> Floats:
-    """Undo `as_path_stacks`, for paths that each had this `shape`."""
-    if isinstance(hierarchy, CrossHierarchy) and shape[:2] != hierarchy.shape:
-        paths = paths.reshape(len(paths), len(hierarchy), -1)[:, hierarchy.order]
-    return paths.reshape(len(paths), *shape)
-
-
-def as_problems(hierarchy: Hierarchy, stack: Floats) -> Floats:
-    """A stack as separate problems by nodes, in the hierarchy's order, by columns."""
-    return hierarchy.by_node(stack)[None] if isinstance(hierarchy, CrossHierarchy) else stack
-
-
-def from_problems(hierarchy: Hierarchy, problems: Floats) -> Floats:
-    """Undo `as_problems`, with the upper nodes rebuilt from the bottom ones."""
-    bottom = problems[:, hierarchy.uppers :]
-    if isinstance(hierarchy, CrossHierarchy):
-        bottom = bottom.reshape(hierarchy.structure.bottoms, hierarchy.time.bottoms, -1)
-    return hierarchy.spread(bottom)
-
-
 @dataclass(frozen=True)
 class NodeTable:
-    """A labelled frame, and the cell of the engine's array that each of its rows stands for.
+    """A labelled frame, and the cell of a stack that each of its rows stands for.
 
     A wide frame has a row for each node and a column for each step. A long one has a row for each
     node and step, and a column for each set of forecasts.
@@ -150,7 +88,7 @@ def read_table(
         data = data.to_frame("forecast")
     labels = [*hierarchy.columns, DEFAULT_KEY]
     if isinstance(data, pd.DataFrame) and _is_wide(data, labels):
-        return _wide(data, hierarchy, name)
+        return _wide(data, hierarchy, name, value)
     sheet = as_sheet(data)
     found = label_columns(sheet.frame, labels)
     frame = sheet.frame.rename(columns=found)
@@ -207,7 +145,7 @@ def label_columns(frame: pd.DataFrame, labels: list[Hashable]) -> dict[Hashable,
     return found
 
 
-def _wide(frame: pd.DataFrame, hierarchy: Hierarchy, name: str) -> NodeTable:
+def _wide(frame: pd.DataFrame, hierarchy: Hierarchy, name: str, value: Columns | None) -> NodeTable:
     index = frame.index
     if index.nlevels == len(hierarchy.columns) and (
         index.nlevels > 1 or index.name in hierarchy.columns
@@ -225,8 +163,8 @@ def _wide(frame: pd.DataFrame, hierarchy: Hierarchy, name: str) -> NodeTable:
     if isinstance(hierarchy, CrossHierarchy):
         series, period = np.divmod(hierarchy.order[nodes], len(hierarchy.time))
         cells, shape = (series, period, zeros), (*hierarchy.shape, 1)
-    if any(map(read_quantile_name, frame.columns)):  # so its columns are not steps
-        values, quantiles = forecast_columns(frame, [], None, name)
+    if value is not None or any(map(read_quantile_name, frame.columns)):  # so they are not steps
+        values, quantiles = forecast_columns(frame, [], value, name)
         return NodeTable(frame, Spelling(), cells, shape, values, False, quantiles=quantiles)
     steps = frame.columns
     return NodeTable(frame, Spelling(), cells, shape, list(steps), True, steps=steps)
@@ -265,16 +203,13 @@ def _periods(
 ) -> tuple[Ints, Ints]:
     """Each row's temporal node and cycle."""
     level = key_text(frame[need_column(frame, "level", "level")])
-    when = "step" if "step" in frame else need_column(frame, "ds", "time")
+    dated = "ds" in time.columns and not past
+    when = "step" if "step" in frame and not dated else need_column(frame, "ds", "time")
     times = _times(frame, str(when), spelling)
-    if "ds" in time.columns and not past:
-        dated = pd.DataFrame(
-            {
-                "level": level,
-                "ds": frame["ds"] if frame["ds"].dtype.kind == "M" else times.astype("M8[s]"),
-            }
-        )
-        return time.find(dated), np.zeros(len(frame), np.int64)
+    if dated:
+        dates = frame["ds"] if frame["ds"].dtype.kind == "M" else times.astype("M8[s]")
+        nodes = time.find(pd.DataFrame({"level": level, "ds": dates}))
+        return nodes, np.zeros(len(frame), np.int64)
     group = pd.Index(time.names).get_indexer(level)
     if (group < 0).any():
         raise InputError(

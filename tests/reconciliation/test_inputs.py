@@ -7,7 +7,6 @@ from oracles import frame, least_squares, shrunk_covariance
 from pytest import approx
 
 import temporal_hts as th
-from temporal_hts.reconciliation.engine import Reconciled
 
 KEYS = pd.DataFrame({"country": "AU", "state": list("AAB"), "town": list("xyz")})
 TREE = th.Hierarchy.structural(KEYS, "state/town")
@@ -86,10 +85,6 @@ def test_w_is_open_to_view():
     assert estimate.shrinkage == approx(1 - want[0, 1] / np.mean(RESIDUALS[0] * RESIDUALS[1]))
     assert estimate.residuals == approx(RESIDUALS)
     assert th.reconcile(BASE, TREE, covariance=estimate) == approx(least_squares(TREE, want, BASE))
-    assert Reconciled(
-        TREE, BASE[None], "mint_shrink", RESIDUALS[None]
-    ).covariance().matrix == approx(want)
-    assert Reconciled(TREE, BASE[None], "bottom_up").covariance() is None
 
 
 @pytest.mark.parametrize("method", ["wls_var", "mint_shrink", "mint_block_shrink", "ar1_var"])
@@ -117,3 +112,34 @@ def test_the_ways_to_give_way_have_names():
 def test_a_row_without_a_name_is_refused():
     with pytest.raises(th.InputError, match="no node ''"):
         th.reconcile(Y_HAT.replace("AU/B/z", None), SUMMING, method="ols")
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"proportions": "average"},
+        {"middle": "state"},
+        {"path": ["state"]},
+        {"recent": 3},
+        {"value": "ETS"},
+        {"paths": 100},
+        {"give_way": "proportional"},
+    ],
+)
+def test_an_option_that_would_do_nothing_is_refused(option):
+    with pytest.raises(th.InputError, match=f"{next(iter(option))}="):
+        th.reconcile(BASE, TREE, method="ols", **option)
+
+
+def test_value_picks_a_column_of_a_frame_that_is_indexed_by_node():
+    table = pd.DataFrame(BASE, TREE.labels, ["ours", "theirs"])
+    made = th.reconcile(table, TREE, method="ols", value="ours")
+    assert made["ours"].to_numpy() == approx(th.reconcile(BASE[:, 0], TREE, method="ols"))
+    assert made["theirs"].equals(table["theirs"])
+
+
+def test_a_calendar_is_found_by_its_dates_beside_a_column_of_steps():
+    time = th.Hierarchy.calendar("2024-01-01", "2024-03-01", ["M", "Q"])
+    table = time.nodes.assign(forecast=[10.0, 1, 2, 3], step=[1, 1, 2, 3])
+    table["ds"] = table["ds"].astype(str)
+    assert th.reconcile(table, time, method="ols")["forecast"].tolist() == approx([9, 2, 3, 4])

@@ -50,6 +50,17 @@ def test_across_time_it_equals_the_constraints_solution(time, method, solver, mo
     assert made == approx(th.reconcile(base, hierarchy, **options), abs=1e-5)
 
 
+def test_a_total_that_never_erred_is_kept(monkeypatch):
+    monkeypatch.setattr(regression, "_MOST_DENSE_SERIES", 0)
+    hierarchy, rng = crossed(6, 40), np.random.default_rng(1)
+    base = hierarchy.sizes[:, None] + rng.normal(size=(len(hierarchy), 1))
+    residuals = rng.normal(size=(len(hierarchy), 30))
+    residuals[0] = 0.0
+    made = th.reconcile(base, hierarchy, method="wls_var", residuals=residuals)
+    variances = np.maximum((residuals**2).mean(axis=1), 1e-8)
+    assert made == approx(least_squares(hierarchy, np.diag(variances), base), abs=1e-5)
+
+
 def test_crossings_and_twins():
     keys = pd.DataFrame({"a": list("xxyy"), "b": list("ppqq"), "c": list("1212")})
     counts = [th.Hierarchy.structural(keys, s).crossings for s in ("a/b/c", "(a/b)*c", "a*b*c")]
