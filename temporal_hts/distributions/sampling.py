@@ -1,7 +1,6 @@
 """The one sampler, and the checks on what it is asked for."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
@@ -27,7 +26,7 @@ def as_scores(errors: Floats, deviation: Floats) -> Floats:
     return np.asarray(errors / np.where(deviation > 0, deviation, 1.0)[:, :, None])
 
 
-def check_quantiles(quantiles: float | Iterable[Any]) -> list[float]:
+def check_quantiles(quantiles: float | Iterable[float]) -> list[float]:
     checked = [
         check_between("A quantile", q, 0, 1)
         for q in np.atleast_1d(np.array(quantiles, object)).ravel()

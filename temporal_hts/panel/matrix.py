@@ -31,11 +31,18 @@ class Unfinished(NamedTuple):
 
 
 class Matrix(NamedTuple):
+    """Series by periods.
+
+    Attributes:
+        first_rows: If absent rows were read as zero, the period of each series' first row. It is 0
+            for a series whose launch was given, since nothing before that was a guess.
+    """
+
     values: Floats
     grid: Grid
     regressors: dict[Hashable, Floats]
     unfinished: Unfinished | None = None
-    first_rows: Ints | None = None  # where the zeros before them were a judgment, or else 0
+    first_rows: Ints | None = None
 
 
 def from_table(

@@ -167,7 +167,7 @@ class BaseForecasts:
     def covariance(self, method: PlanMethodName | None = None) -> ErrorCovariance:
         """The W that a method, or the default, estimates from these residuals."""
         spec, chosen = self.spec, self.spec.method(ReconcileOptions(method=method))
-        residuals = self._stack(1, chosen)
+        _, residuals = self._engine_arrays(chosen)
         estimated = estimate(spec.hierarchy, spec.solvable(chosen), residuals)
         if isinstance(estimated, OwnMethod):
             raise InputError("A method that is a function has no covariance. Give a method's name")
@@ -195,12 +195,14 @@ class BaseForecasts:
     @property
     def forecasts(self) -> Floats:
         """Nodes by periods for a structure at one level, and else series by nodes by cycles."""
-        return self._array(0)
+        forecasts, _ = self._engine_arrays()
+        return forecasts[0] if self.spec.by_period else forecasts
 
     @property
     def residuals(self) -> Floats:
         """The latest one-step errors, laid out as `forecasts` is, with NaN for a gap."""
-        return self._array(1)
+        _, residuals = self._engine_arrays()
+        return residuals[0] if self.spec.by_period else residuals
 
     @property
     def remarks(self) -> list[Note]:
@@ -219,12 +221,10 @@ class BaseForecasts:
     def _floored(self) -> list[BaseBlock]:
         return [floored(self.spec, block, None) for block in self.blocks]
 
-    def _stack(self, which: int, method: Method | None = None) -> Floats:
-        return np.concatenate([engine_arrays(self.spec, b, method)[which] for b in self._floored()])
-
-    def _array(self, which: int) -> Floats:
-        stack = self._stack(which)
-        return stack[0] if self.spec.by_period else stack
+    def _engine_arrays(self, method: Method | None = None) -> tuple[Floats, Floats]:
+        pairs = [engine_arrays(self.spec, block, method) for block in self._floored()]
+        forecasts, residuals = map(np.concatenate, zip(*pairs, strict=True))
+        return forecasts, residuals
 
     def __repr__(self) -> str:
         return f"<BaseForecasts: {self.spec.describe()}>"

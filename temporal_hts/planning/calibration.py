@@ -2,7 +2,7 @@
 
 For each series and band of rows, the mean absolute error that was found is set against the one that
 the plan's distribution states. The logarithm of that ratio is noisy, so it is shrunk: a band's
-toward its level's, a series' toward its tier's, and a tier's toward the model.
+toward its level's, a series' toward its group's, and a group's toward the model.
 """
 
 from dataclasses import dataclass
@@ -13,12 +13,12 @@ from temporal_hts.arrays import Array, Floats
 from temporal_hts.planning.earlier import BIN_WIDTH, BINS, EarlierErrors, bands_of
 from temporal_hts.planning.specification import Specification
 
-# Standard deviations of logarithms, chosen on development windows: how wrong a tier's ranges tend
-# to be, how far a series departs from its tier and a band from its level, and how far the stand-in
+# Standard deviations of logarithms, chosen on development windows: how wrong a group's ranges tend
+# to be, how far a series departs from its group and a band from its level, and how far the stand-in
 # misleads however long the history is.
-_TIER, _SERIES, _BAND, _STAND_IN = 0.45, 0.15, 0.25, 0.1
+_GROUP, _SERIES, _BAND, _STAND_IN = 0.45, 0.15, 0.25, 0.1
 _OUTLYING = 0.3  # the share of a squared departure that is added to its prior variance
-_SHARED_LUCK = 0.3  # the share of its noise that averaging over a tier's series cannot remove
+_SHARED_LUCK = 0.3  # the share of its noise that averaging over a group's series cannot remove
 _MOST = np.log(4.0)
 _EIGHTY = 1.606  # half of a normal 80% range, in mean absolute errors
 
@@ -29,7 +29,7 @@ class Calibration:
 
     Attributes:
         logs: Series by `Bands`: the logarithm of the factor on the errors.
-        sums: Tiers by levels by three: over the series that were calibrated, their number, the
+        sums: Groups by levels by three: over the series that were calibrated, their number, the
             share of earlier errors within the model's 80% range, and the mean of `logs`.
     """
 
@@ -45,10 +45,10 @@ class Calibration:
         known = np.isfinite(found) & np.isfinite(earlier.noise)
         found = np.where(known, np.clip(found, -2 * _MOST, 2 * _MOST), 0.0)
         noise = np.where(known, earlier.noise.astype(np.float64), np.inf)
-        tiers = [slice(None)] if spec.structure is None else spec.structure.spans
-        logs, sums = np.zeros(found.shape), np.zeros((len(tiers), len(spec.timeline.levels), 3))
+        groups = [slice(None)] if spec.structure is None else spec.structure.spans
+        logs, sums = np.zeros(found.shape), np.zeros((len(groups), len(spec.timeline.levels), 3))
         for level in np.unique(bands.level):
-            for tier, rows in enumerate(tiers):
+            for group, rows in enumerate(groups):
                 own = rows, slice(*np.searchsorted(bands.level, [level, level + 1]))
                 seen = known[own].any(axis=1)
                 if not seen.any():
@@ -58,7 +58,7 @@ class Calibration:
                 weights = (known[own] * bands.sizes[own[1]])[seen]
                 bins = _EIGHTY / BIN_WIDTH / np.exp(_mean(found[own][seen], weights, 1))
                 covered = _share_under(earlier.percents[rows, level][seen], bins[:, 0])
-                sums[tier, level] = seen.sum(), covered.sum(), _mean(shrunk, weights, 1).sum()
+                sums[group, level] = seen.sum(), covered.sum(), _mean(shrunk, weights, 1).sum()
         return cls(logs.astype(np.float32), sums)
 
     def factors(self, spec: Specification) -> Floats:
@@ -69,7 +69,7 @@ class Calibration:
 
 
 def _shrunk(found: Floats, noise: Floats, pooled: bool) -> Floats:
-    """The logarithms of one tier and level, as series by bands.
+    """The logarithms of one group and level, as series by bands.
 
     Series that no structure links are not `pooled`, so that none depends on those planned with it.
     """
@@ -80,9 +80,9 @@ def _shrunk(found: Floats, noise: Floats, pooled: bool) -> Floats:
         return trusted + _toward_zero(found - level, _BAND, noise)
     luck = _SHARED_LUCK + (1 - _SHARED_LUCK) / len(found)
     level_weights = 1 / (level_noise + _SERIES**2)
-    tier, tier_noise = _mean(level, level_weights, 0), _mean(level_noise, level_weights, 0) * luck
-    trusted = _toward_zero(tier, _TIER, tier_noise + _STAND_IN**2)
-    trusted = trusted + _toward_zero(level - tier, _SERIES, level_noise + _STAND_IN**2)
+    group, group_noise = _mean(level, level_weights, 0), _mean(level_noise, level_weights, 0) * luck
+    trusted = _toward_zero(group, _GROUP, group_noise + _STAND_IN**2)
+    trusted = trusted + _toward_zero(level - group, _SERIES, level_noise + _STAND_IN**2)
     band_noise = len(found) * luck / np.maximum((1 / noise).sum(axis=0), 1e-300)
     return trusted + _toward_zero(_mean(found - level, weights, 0), _BAND, band_noise)
 

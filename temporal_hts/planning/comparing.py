@@ -12,8 +12,8 @@ from temporal_hts.compute.threads import each
 from temporal_hts.hierarchy.periods import overlap
 from temporal_hts.metrics import ratio
 from temporal_hts.planning.coherent import CoherentForecasts
-from temporal_hts.planning.paths import quantile_columns
 from temporal_hts.planning.plan import Plan
+from temporal_hts.planning.quantiles import quantile_columns
 from temporal_hts.planning.specification import Specification
 
 _LEAST_RECORDED = 0.5  # of a period, for its total to be shown. Closed days leave a month in

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -92,15 +92,17 @@ class Known:
         return Forecast(fitted, horizon, ahead, inputs.multipliers)
 
 
-def read_upper_rules(rules: Any, names: list[Hashable]) -> dict[Hashable, str | None]:
+def read_upper_rules(
+    rules: str | Mapping[Hashable, str] | None, names: list[Hashable]
+) -> dict[Hashable, str | None]:
     """How each regressor is taken to upper nodes: "mean" (the default), "sum", or None."""
-    if not isinstance(rules, Mapping):
-        rules = dict.fromkeys(names, rules)
-    if unknown := [name for name in rules if name not in names]:
+    by_name: dict[Hashable, str | None]
+    by_name = dict(rules) if isinstance(rules, Mapping) else dict.fromkeys(names, rules)
+    if unknown := [name for name in by_name if name not in names]:
         raise InputError(
             f"upper_regressors names {listed(unknown)}, but the regressors are "
             f"{listed(names) or 'none'}"
         )
-    for name, rule in rules.items():
+    for name, rule in by_name.items():
         check_choice(f"upper_regressors of {name!r}", rule, ("mean", "sum", "drop", None))
-    return dict(rules)
+    return by_name

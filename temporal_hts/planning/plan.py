@@ -22,7 +22,8 @@ from temporal_hts.planning.effects import plan_effects
 from temporal_hts.planning.handover import OverrideTables, read_overrides
 from temporal_hts.planning.options import ReconcileOptions
 from temporal_hts.planning.overrides import Overrides
-from temporal_hts.planning.paths import calibration_found, sample
+from temporal_hts.planning.paths import sample
+from temporal_hts.planning.quantiles import calibration_found
 from temporal_hts.planning.specification import Specification
 from temporal_hts.reconciliation.engine import method_name
 from temporal_hts.typing import FilePath, Seed, SeriesChoice, Table

@@ -16,9 +16,9 @@ from temporal_hts.planning.bottom import BaseBlock
 from temporal_hts.planning.coherent import CoherentForecasts
 from temporal_hts.planning.drivers import PINS
 from temporal_hts.planning.options import ReconcileOptions
-from temporal_hts.planning.paths import quantile_columns
 from temporal_hts.planning.pins import Pins
 from temporal_hts.planning.plan import TOTALS, Plan
+from temporal_hts.planning.quantiles import quantile_columns
 from temporal_hts.planning.reconciling import floored, reconciled, unreconciled_rows
 from temporal_hts.planning.specification import Specification
 from temporal_hts.reconciliation.splitting import SINGLE_LEVEL

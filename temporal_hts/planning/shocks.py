@@ -25,7 +25,9 @@ class RandomShocks:
             step = max(_LEAST_COLUMNS, _CHUNK_CELLS // (len(links) * size))
             self._silent = ~links.any(axis=1)
             if len(links) < links.shape[1]:  # the same products, from fewer random numbers
-                links = np.asarray(np.linalg.qr(links.T, mode="r")).T
+                # The symmetric root does not turn on rounding where series are alike.
+                vectors, values, _ = np.linalg.svd(links, full_matrices=False)
+                links = vectors * values @ vectors.T
         self._links = links
         self.chunks = [range(start, min(start + step, paths)) for start in range(0, paths, step)]
 

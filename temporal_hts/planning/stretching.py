@@ -1,9 +1,9 @@
-"""Errors of the bottom cells whose sums are wider or narrower, row by row and tier by tier.
+"""Errors of the bottom cells whose sums are wider or narrower, row by row and group by group.
 
 A total's range cannot be widened alone, or paths would stop adding up. So the change in a total's
 error is handed down to its cells, in proportion to their spread. That scales the part of their
-errors that they share and that lasts, and leaves the rest. Tiers and levels go from fine to coarse,
-so each coarse one meets its aim, and the finer ones' aims allow for what is handed down to them.
+errors that they share and that lasts, and leaves the rest. Groups and levels go from fine to
+coarse, so each coarse one meets its aim, and the finer ones' aims allow for what is handed down.
 """
 
 from collections.abc import Sequence
@@ -20,11 +20,11 @@ from temporal_hts.planning.specification import Specification
 
 _SWEEPS = 3
 _MOST_ALLOWANCE = 1.5  # by which an aim may depart from its factor
-_MOST_TIERS = 16  # many crossed keys make thousands, and the others then follow these
+_MOST_GROUPS = 16  # many crossed keys make thousands, and the others then follow these
 
 
 @dataclass(frozen=True, eq=False)
-class _Tier:
+class _Group:
     """One group of a structure's nodes, or with no `summing`, the bottom series.
 
     Attributes:
@@ -44,7 +44,7 @@ class Stretching:
     ahead: sparse.csr_array
     order: Ints
     spreads: Floats
-    tiers: Sequence[_Tier]
+    groups: Sequence[_Group]
 
     @classmethod
     def fit(cls, spec: Specification, errors: Floats, factors: Floats) -> "Stretching":
@@ -52,16 +52,16 @@ class Stretching:
         timeline, aims = spec.timeline, factors
         sizes = np.array([level.factor for level in timeline.levels])[timeline.level_of]
         order, spreads = np.argsort(sizes, kind="stable"), _lengths(errors)
-        before, groups = _lengths(spec.rows(errors)), _groups(spec)
-        sweeps = _SWEEPS if len(groups) * len(timeline.levels) > 1 else 1
+        before, summings = _lengths(spec.rows(errors)), _summing_matrices(spec)
+        sweeps = _SWEEPS if len(summings) * len(timeline.levels) > 1 else 1
         for sweep in range(sweeps):
-            made, tiers = errors.copy(), list[_Tier]()
-            stretching = cls(timeline.ahead, order, spreads, tiers)
-            for rows, summing in groups:
+            made, groups = errors.copy(), list[_Group]()
+            stretching = cls(timeline.ahead, order, spreads, groups)
+            for rows, summing in summings:
                 summed = spreads if summing is None else summing.power(2) @ spreads
                 gains = np.zeros((len(summed), timeline.ahead.nnz))
-                tiers.append(_Tier(summing, gains, summed))
-                stretching._stretch(tiers[-1], made, aims[rows] * before[rows])
+                groups.append(_Group(summing, gains, summed))
+                stretching._stretch(groups[-1], made, aims[rows] * before[rows])
             if sweep + 1 < sweeps:
                 after = _lengths(spec.rows(made))
                 aims = aims * np.divide(
@@ -73,32 +73,32 @@ class Stretching:
     def __call__(self, errors: Floats) -> Floats:
         """In place, where `errors` allow it."""
         errors = np.require(errors, np.float64, ["C", "W"])
-        for tier in self.tiers:
-            self._stretch(tier, errors, np.empty((0, 0)))
+        for group in self.groups:
+            self._stretch(group, errors, np.empty((0, 0)))
         return errors
 
-    def _stretch(self, tier: _Tier, errors: Floats, aims: Floats) -> None:
-        """With `aims` for the length of each row's errors, this also sets the tier's gains."""
+    def _stretch(self, group: _Group, errors: Floats, aims: Floats) -> None:
+        """With `aims` for the length of each row's errors, this also sets the group's gains."""
         own = errors
-        if tier.summing is not None:
-            summed = times_each(tier.summing, errors.reshape(1, len(errors), -1))
+        if group.summing is not None:
+            summed = times_each(group.summing, errors.reshape(1, len(errors), -1))
             summed = summed.reshape(-1, *errors.shape[1:])
             own = summed.copy()
         starts, periods = (np.asarray(x, np.int64) for x in (self.ahead.indptr, self.ahead.indices))
-        spreads, aims = np.ascontiguousarray(tier.spreads), np.ascontiguousarray(aims)
-        _stretch_rows(starts, periods, self.ahead.data, self.order, spreads, aims, tier.gains, own)
-        if tier.summing is not None:
+        spreads, aims = np.ascontiguousarray(group.spreads), np.ascontiguousarray(aims)
+        _stretch_rows(starts, periods, self.ahead.data, self.order, spreads, aims, group.gains, own)
+        if group.summing is not None:
             own -= summed
-            own /= np.where(tier.spreads > 0, tier.spreads, np.inf)[:, :, None]
-            add_times(tier.summing, own, self.spreads, errors)
+            own /= np.where(group.spreads > 0, group.spreads, np.inf)[:, :, None]
+            add_times(group.summing, own, self.spreads, errors)
 
 
-def _groups(spec: Specification) -> list[tuple[slice, sparse.csr_array | None]]:
-    """The rows and the summing matrix of each tier, from the one with most nodes."""
+def _summing_matrices(spec: Specification) -> list[tuple[slice, sparse.csr_array | None]]:
+    """The rows and the summing matrix of each group, from the one with most nodes."""
     if (structure := spec.structure) is None:
         return [(slice(None), None)]
     upper = sorted(structure.spans[:-1], key=lambda span: span.start - span.stop)
-    picks = np.unique(np.linspace(0, len(upper) - 1, min(len(upper), _MOST_TIERS)).astype(int))
+    picks = np.unique(np.linspace(0, len(upper) - 1, min(len(upper), _MOST_GROUPS)).astype(int))
     return [(structure.spans[-1], None), *((upper[i], structure.summing[upper[i]]) for i in picks)]
 
 

@@ -380,20 +380,20 @@ def run_filter(
 
 @kernel
 def project(
-    rows: Ints, theta: Floats, period: Ints, multiplicative: Mask, weight: Floats, parts: Floats
+    rows: Ints, theta: Floats, period: Ints, multiplicative: Mask, weight: Floats, totals: Floats
 ) -> None:
-    """Add each forecast's weighted level, trend, season and square to `parts[:, rows[i]]`."""
+    """Add each forecast's weighted level, trend, season and square to `totals[:, rows[i]]`."""
     for i in range(len(rows)):
         level, trend, phi = theta[i, LEVEL], theta[i, TREND], theta[i, PHI]
         base = level
-        for ahead in range(parts.shape[2]):
+        for ahead in range(totals.shape[2]):
             season = theta[i, SEASON + ahead % period[i]]
             base, mean = _expect(base, trend, season, phi, multiplicative[i])
             trend *= phi
-            parts[0, rows[i], ahead] += weight[i] * level
-            parts[1, rows[i], ahead] += weight[i] * (base - level)
-            parts[2, rows[i], ahead] += weight[i] * (mean - base)
-            parts[3, rows[i], ahead] += weight[i] * mean * mean
+            totals[0, rows[i], ahead] += weight[i] * level
+            totals[1, rows[i], ahead] += weight[i] * (base - level)
+            totals[2, rows[i], ahead] += weight[i] * (mean - base)
+            totals[3, rows[i], ahead] += weight[i] * mean * mean
 
 
 @kernel
