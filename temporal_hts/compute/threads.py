@@ -45,7 +45,7 @@ def threads(count: int) -> Iterator[None]:
 
 def blocks(rows: int, cells: int, *, interleaved: bool = False) -> list[slice]:
     """Slices that share out `rows` rows. Interleaving evens out work that varies along them."""
-    workers = max(1, min(_cores(), cells // _LEAST_CELLS, rows // 8))
+    workers = max(1, min(cores(), cells // _LEAST_CELLS, rows // 8))
     rounds = max(1, min(cells // _MOST_CELLS, rows // _LEAST_ROWS) // workers)
     count = workers * rounds
     if interleaved:
@@ -59,7 +59,7 @@ def each(work: Callable[[Item], Result], items: Sequence[Item], label: str = "")
     Work that is already on one of the pool's threads does not start more.
     """
     show = _progress.get() if label and len(items) > 1 else None
-    workers = min(_cores(), len(items))
+    workers = min(cores(), len(items))
     pool = (
         None if workers <= 1 else ThreadPoolExecutor(workers, initializer=_limit.set, initargs=(1,))
     )
@@ -82,5 +82,6 @@ def show_progress(bar: Callable[..., Iterable[Any]] | None) -> None:
     _progress.set(bar)
 
 
-def _cores() -> int:
+def cores() -> int:
+    """The number of threads that may be used here."""
     return int(_limit.get() or numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]

@@ -9,15 +9,22 @@ from itertools import product
 from typing import Unpack
 
 import dask.dataframe as dd
+import numpy as np
+import pandas as pd
 from dask.delayed import Delayed
 
 from temporal_hts.distributed.results import Result, lazy_frame, lazy_notes
+from temporal_hts.distributed.rows import DaskData
 from temporal_hts.distributed.stages import learned, learned_spec, own_level, structure_forecasts
-from temporal_hts.distributed.table import DaskData, PartitionedTable, shared, task
-from temporal_hts.evaluation.backtest import Study, Variant
-from temporal_hts.evaluation.results import Backtest
+from temporal_hts.distributed.table import PartitionedTable
+from temporal_hts.distributed.tasks import shared, task
+from temporal_hts.evaluation.backtest import Compared, Study, Variants
+from temporal_hts.evaluation.trials import JOINT_METRICS
 from temporal_hts.evaluation.windows import Origin
-from temporal_hts.models.adapters import ModelLike, as_model
+from temporal_hts.hierarchy.hierarchy import Hierarchy
+from temporal_hts.hierarchy.structure import parse
+from temporal_hts.models.adapters import as_model
+from temporal_hts.models.model import Model
 from temporal_hts.panel.batch import Batch
 from temporal_hts.panel.origins import Window
 from temporal_hts.panel.panel import Panel, PanelOptions, check_options
@@ -26,13 +33,11 @@ from temporal_hts.planning.known import Closed, Holidays, Ignored
 from temporal_hts.planning.options import (
     FitOptions,
     Levels,
-    Models,
     Nonnegative,
     QuantileSource,
     Structure,
     UpperRules,
 )
-from temporal_hts.planning.specification import Specification
 from temporal_hts.planning.weights import PlanMethodName
 from temporal_hts.reconciliation.custom import CovarianceFunction, Matrix, MethodFunction
 from temporal_hts.typing import Proportions, Table
@@ -42,7 +47,7 @@ _OWN = ("data", "models", "horizon", "windows", "step", "history", "cutoffs", "m
 
 def backtest(
     data: DaskData,
-    models: ModelLike | Sequence[ModelLike] | Mapping[str, Models],
+    models: Compared,
     horizon: int | str,
     *,
     notes: bool = False,
@@ -50,13 +55,15 @@ def backtest(
     step: int | None = None,
     history: int | None = None,
     cutoffs: Sequence[str | date | int] | None = None,
-    methods: Variant | Sequence[Variant] | Mapping[str, Variant] | None = None,
+    methods: Variants | None = None,
+    joint: bool = False,
     levels: Levels | None = None,
     structure: Structure | Mapping[str, Structure] | None = None,
     holidays: Holidays | None = None,
     events: Table | None = None,
     closed: Closed | None = None,
     ignore: Ignored | None = None,
+    lifecycle: Table | None = None,
     calendar: Table | None = None,
     upper_regressors: UpperRules = "mean",
     season_length: int | None = None,
@@ -72,13 +79,16 @@ def backtest(
     middle: Hashable = None,
     path: Sequence[Hashable] | None = None,
     **reading: Unpack[PanelOptions],
-) -> dd.DataFrame | tuple[dd.DataFrame, dd.DataFrame]:
+) -> dd.DataFrame | tuple[dd.DataFrame, ...]:
     """`th.backtest(...).forecasts` of a Dask frame, or of the Parquet files at a path.
 
     It needs `keys`. With a structure, the task that reconciles a window holds all the outcomes.
 
     Args:
-        notes: Return the notes too, as a second lazy frame. Compute the two together.
+        notes: Return the notes too, as a further lazy frame. Compute the frames together.
+        joint: Return, as the last frame, the energy and variogram scores of each model, level,
+            group and cutoff. They need all series' paths in one task. Without a structure, that
+            task fits them too.
 
     Examples:
         >>> import dask.dataframe as dd
@@ -89,58 +99,66 @@ def backtest(
     given = {name: x for name, x in locals().items() if name not in (*_OWN, "reading")}
     check_options(reading)
     study = Study(models, methods, given | reading, read=True)
-    table = PartitionedTable(data, study.reading)
+    table = PartitionedTable(data, study.reading, lifecycle)
     origins = study.windows(table.outline, horizon, windows, step, history, cutoffs)
-    results = (_by_partition if structure is None else _by_structure)(table, study, origins)
-    frame = lazy_frame(results)
-    return (frame, lazy_notes(results, table.outline.keys)) if notes else frame
-
-
-def _by_partition(
-    table: PartitionedTable, study: Study, windows: Sequence[Window]
-) -> list[Delayed]:
-    models = {
-        (name, window.train.stop): _learned(table, study, model, window)
-        for (name, model), window in product(study.models.items(), windows)
-    }
-    return table.each(lambda panel: _result(study.run(panel, windows, models)))
-
-
-def _by_structure(
-    table: PartitionedTable, study: Study, windows: Sequence[Window]
-) -> list[Delayed]:
-    def reconcile(one: Study, panel: Panel, base: BaseForecasts, window: Window) -> Result | None:
-        return _result(one.run(panel, [window], base=base))
-
-    whole, results = table.gathered(), []
-    for window, name, label in product(windows, study.models, study.structures):
+    whole = table.gathered(regressors=structure is None)
+    results = []
+    for window, name, label in product(origins, study.models, study.structures):
         one = copy.copy(study)
         one.models, one.structures = {name: study.models[name]}, {label: study.structures[label]}
-        fitting = replace(study.fitting, model=study.models[name], structure=one.structures[label])
-        spec = _spec(table, fitting, window)
-        base = structure_forecasts(table, spec, partial(_before, window), history=True)
-        results.append(task(reconcile, shared(one), whole, base, shared(window)))
-    return results
+        results += _results(table, whole, one, window, notes)
+    frames = [lazy_frame(results, _columns(table.outline, study))]
+    if notes:
+        frames.append(lazy_notes(results, table.outline.keys))
+    if joint:
+        frames.append(lazy_frame(results, _score_columns(table.outline, study), "scores"))
+    return tuple(frames) if frames[1:] else frames[0]
 
 
-def _learned(table: PartitionedTable, study: Study, model: Models, window: Window) -> Models | None:
-    fitting = replace(study.fitting, model=model)
-    if study.planned:
-        return _spec(table, fitting, window).options.model
-    own = as_model(model)
-    if fitting.season_length is not None and own.season() is None:
-        own = replace(own, season_length=fitting.season_length)
+def _results(
+    table: PartitionedTable, whole: Delayed, study: Study, window: Window, notes: bool
+) -> list[Delayed]:
+    """The tasks of one window, for a `study` of one model under one structure."""
+    [(name, model)], [structure] = study.models.items(), study.structures.values()
+    fitting, view = (
+        replace(study.fitting, model=model, structure=structure),
+        partial(_before, window),
+    )
 
-    def seen(panel: Panel) -> Batch | None:
-        before = _before(window, panel, fitting)
-        return None if before is None else own_level(*before, own, _horizon(window))
+    def run(panel: Panel, study: Study, base: BaseForecasts | None = None) -> Result | None:
+        if not (made := study.run(panel, [window], base=base)).trials:
+            return None
+        scores = made.scores(list(JOINT_METRICS), by="cutoff") if study.joint else None
+        return Result(made.forecasts, made.notes if notes else None, scores)
 
-    return learned(table, own, seen)
-
-
-def _spec(table: PartitionedTable, fitting: FitOptions, window: Window) -> Specification:
+    if study.joint and structure is None:
+        return [task(run, whole, shared(study), among=len(table))]
     outline = table.outline_of(lambda panel: panel.window(window.train)[0] or None)
-    return learned_spec(table, outline, _horizon(window), fitting, partial(_before, window))
+    if study.planned:
+        spec = learned_spec(table, outline, _horizon(window), fitting, view)
+        if structure is not None:
+            base = structure_forecasts(table, spec, view, history=True)
+            return [task(run, whole, shared(study), base, among=len(table))]
+        ready = spec.options.model or model
+    else:
+        ready = _learned(table, as_model(model), fitting, window)
+    study.models, study.fitting = (
+        {name: ready},
+        replace(fitting, lifecycle=table.lifecycle(outline)),
+    )
+    return table.each(run, shared(study))
+
+
+def _learned(table: PartitionedTable, model: Model, fitting: FitOptions, window: Window) -> Model:
+    """A model for forecasts at the data's own level."""
+    if fitting.season_length is not None and model.season() is None:
+        model = replace(model, season_length=fitting.season_length)
+
+    def seen(panel: Panel, fitting: FitOptions) -> Batch | None:
+        before = _before(window, panel, fitting)
+        return None if before is None else own_level(*before, model, _horizon(window))
+
+    return learned(table, model, seen, shared(fitting))
 
 
 def _before(window: Window, panel: Panel, fitting: FitOptions) -> tuple[Panel, FitOptions] | None:
@@ -152,5 +170,19 @@ def _horizon(window: Window) -> int:
     return int(window.test.stop - window.test.start)
 
 
-def _result(made: Backtest) -> Result | None:
-    return Result(made.forecasts, made.notes) if made.trials else None
+def _columns(outline: Panel, study: Study) -> pd.DataFrame:
+    variants = [own or study.options for own in study.variants.values()]
+    quantiles = [f"q{q}" for own in variants for q in own.quantiles]
+    dates, keys = outline.grid.labels(np.arange(1)), outline.keys.head(1)
+    columns = {"model": "", "cutoff": dates, "level": "", "ds": dates}
+    columns |= dict.fromkeys(["y", "forecast", *quantiles], 0.0)
+    if structures := [own for own in study.structures.values() if own is not None]:
+        named = (x.columns if isinstance(x, Hierarchy) else parse(x)[0] for x in structures)
+        keys = pd.DataFrame({key: [""] for own in named for key in own})
+        columns["group"] = ""
+    return keys.assign(**columns).head(0)
+
+
+def _score_columns(outline: Panel, study: Study) -> pd.DataFrame:
+    labels = _columns(outline, study).filter(["model", "group", "level", "cutoff"])
+    return labels.assign(**dict.fromkeys(JOINT_METRICS, 0.0))

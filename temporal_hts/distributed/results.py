@@ -8,22 +8,31 @@ import dask.dataframe as dd
 import pandas as pd
 from dask.delayed import Delayed
 
+from temporal_hts.distributed.tasks import shared, task
 from temporal_hts.notes import NOTE_COLUMNS
 
 
 class Result(NamedTuple):
+    """What a task gives, unless it has nothing and gives None."""
+
     frame: pd.DataFrame
     notes: pd.DataFrame | None = None
+    scores: pd.DataFrame | None = None
 
 
-def lazy_frame(results: Sequence[Delayed], meta: pd.DataFrame | None = None) -> dd.DataFrame:
-    """Each task gives a `Result` or None. Without `meta`, one runs at once, to show its errors."""
-    if meta is None:
-        head = dask.delayed(lambda result: None if result is None else result.frame.head(0))
-        heads = (head(result).compute() for result in results)
-        meta = next(own for own in heads if own is not None)
-    frame = dask.delayed(lambda result: meta if result is None else result.frame)
-    return dd.from_delayed([frame(result) for result in results], meta=meta, verify_meta=False)
+def lazy_frame(
+    results: Sequence[Delayed], meta: pd.DataFrame, field: str = "frame"
+) -> dd.DataFrame:
+    """One field of the results, with the columns and types of `meta`."""
+
+    def frame(result: Result | None, meta: pd.DataFrame) -> pd.DataFrame:
+        if result is None:
+            return meta
+        return getattr(result, field).reindex(columns=meta.columns).astype(meta.dtypes)
+
+    empty = shared(meta)
+    frames = [dask.delayed(frame)(result, empty) for result in results]
+    return dd.from_delayed(frames, meta=meta, verify_meta=False)
 
 
 def lazy_notes(results: Sequence[Delayed], keys: pd.DataFrame) -> dd.DataFrame:
@@ -35,5 +44,5 @@ def lazy_notes(results: Sequence[Delayed], keys: pd.DataFrame) -> dd.DataFrame:
         return notes[notes["note"] != "read"].drop_duplicates(ignore_index=True)
 
     notes = dask.delayed(lambda result: None if result is None else result.notes)
-    whole = dask.delayed(joined)([notes(result) for result in results])
+    whole = task(joined, [notes(result) for result in results])
     return dd.from_delayed([whole], meta=meta, verify_meta=False)

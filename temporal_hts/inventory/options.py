@@ -11,6 +11,7 @@ from temporal_hts.arrays import Array
 from temporal_hts.errors import InputError
 from temporal_hts.models.adapters import ModelLike
 from temporal_hts.panel.batch import READ, Data, any_panel
+from temporal_hts.panel.lifecycle_table import LifecycleTable
 from temporal_hts.panel.panel import Panel
 from temporal_hts.planning.known import Known
 from temporal_hts.planning.options import FitOptions, Structure
@@ -43,7 +44,7 @@ class StockOptions(Known):
     excess_after: float | str | None = None
     attributes: Table | None = None
     defaults: Mapping[str, float | str] | None = None
-    lifecycle: Table | None = None
+    lifecycle: Table | LifecycleTable | None = None
     structure: Structure | None = None
     at: Hashable = None
     model: ModelLike | None = None
@@ -71,8 +72,11 @@ class StockOptions(Known):
         }
         return replace(self, lead_time=horizon, review_period=0, defaults=defaults, **changes)
 
-    def panel(self, data: Data, reading: Mapping[str, Any]) -> Panel:
-        """The data, whose keys are by default those of the structure."""
-        if self.structure is not None and not isinstance(data, READ):
-            reading = FitOptions(structure=self.structure, how=reading.get("how")).reading(reading)
-        return any_panel(data, **reading)
+    def reading(self, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The options of `Panel`, whose keys are by default those of the structure."""
+        if self.structure is None:
+            return given
+        return FitOptions(structure=self.structure, how=given.get("how")).reading(given)
+
+    def panel(self, data: Data, given: Mapping[str, Any]) -> Panel:
+        return any_panel(data, **(given if isinstance(data, READ) else self.reading(given)))

@@ -98,11 +98,15 @@ def stock_plan(
         [0.95]
     """
     options, rule = StockOptions.among(locals()), Together(measure, service_level, budget)
-    if price is None:
-        raise InputError("A stock plan needs each part's price. For the fewest units, pass price=1")
+    check_priced(options)
     plan = StockPlan(Stock.of(options.panel(data, reading), options, rule), rule)
     warn_once(plan.remarks)
     return plan
+
+
+def check_priced(options: StockOptions) -> None:
+    if options.price is None:
+        raise InputError("A stock plan needs each part's price. For the fewest units, pass price=1")
 
 
 class StockPlan:

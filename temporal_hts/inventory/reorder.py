@@ -1,7 +1,8 @@
 """Reorder points that give each part its own service, and quantities for a last-time buy."""
 
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Unpack
 
 import numpy as np
@@ -75,22 +76,18 @@ def reorder_points(
            reorder_point  order
         0            7.0    3.0
     """
-    options = StockOptions.among(locals())
-    return reorder_table(options.panel(data, reading), options, service_level, target, explain)
+    options, rule = StockOptions.among(locals()), EachPart(target)
+    check_explained(options, explain)
+    stock = Stock.of(options.panel(data, reading), options, rule, service_level)
+    return reorder_table(stock, rule, explain)
 
 
-def reorder_table(
-    panel: Panel,
-    options: StockOptions,
-    service_level: PerPart,
-    target: Target,
-    explain: bool = False,
-) -> pd.DataFrame:
-    """The same for data that has been read."""
+def check_explained(options: StockOptions, explain: bool) -> None:
     if options.excess_after is not None and not explain:
         raise InputError("excess_after is of no use without explain=True")
-    rule = EachPart(target)
-    stock = Stock.of(panel, options, rule, service_level)
+
+
+def reorder_table(stock: Stock, rule: EachPart, explain: bool) -> pd.DataFrame:
     warn_once(stock.remarks)
     return stock.table(stock.points(rule), rule, explain=explain)
 
@@ -137,11 +134,22 @@ def last_time_table(
 ) -> pd.DataFrame:
     """The same for data that has been read, and options that are `lasting` the horizon."""
     levels = check_quantiles(quantiles)
-    try:
+    with lead_time_as_horizon():
         stock = Stock.of(panel, options, EachPart("cycle"), max(levels, default=0.5))
+    return quantile_table(stock, levels)
+
+
+@contextmanager
+def lead_time_as_horizon() -> Iterator[None]:
+    """Errors name the option as the caller of a last-time buy knows it."""
+    try:
+        yield
     except InputError as error:
-        error.args = (re.sub(r"lead_time\b", "horizon", str(error)),)  # as the caller knows it
+        error.args = (re.sub(r"lead_time\b", "horizon", str(error)),)
         raise
+
+
+def quantile_table(stock: Stock, levels: Sequence[float]) -> pd.DataFrame:
     warn_once(stock.remarks)
     columns = {"mean": stock.demand.means(stock.policy.protection)} | {
         f"q{q}": stock.curves.points(CYCLE, np.full(len(stock.parts), q), stock.demand.whole)

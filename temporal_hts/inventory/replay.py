@@ -14,7 +14,7 @@ from temporal_hts.distributions.sampling import generator
 from temporal_hts.errors import InputError, check_count
 from temporal_hts.evaluation.windows import held_out_regressors
 from temporal_hts.inventory.choice import EachPart, Rule, Together
-from temporal_hts.inventory.demand import horizon_of
+from temporal_hts.inventory.forecasts import horizon_of
 from temporal_hts.inventory.options import Measure, PerPart, StockOptions, Target
 from temporal_hts.inventory.parts import PartReader
 from temporal_hts.inventory.policy import Policy

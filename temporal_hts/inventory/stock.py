@@ -11,7 +11,8 @@ from temporal_hts.arrays import Floats, Mask
 from temporal_hts.calendar.frequency import Frequency
 from temporal_hts.inventory.choice import EachPart, Rule
 from temporal_hts.inventory.curves import CYCLE, STOCK, Curves
-from temporal_hts.inventory.demand import Demand, forecast_demand
+from temporal_hts.inventory.demand import Demand
+from temporal_hts.inventory.forecasts import BottomDemand, Fitter, forecast_demand
 from temporal_hts.inventory.options import PerPart, StockOptions
 from temporal_hts.inventory.parts import PartReader
 from temporal_hts.inventory.policy import Policy
@@ -46,18 +47,25 @@ class Stock:
 
     @classmethod
     def of(
-        cls, panel: Panel, options: StockOptions, rule: Rule, service_level: PerPart | None = None
+        cls,
+        panel: Panel,
+        options: StockOptions,
+        rule: Rule,
+        service_level: PerPart | None = None,
+        fit: Fitter = BottomDemand.fit,
     ) -> "Stock":
         """`service_level` is each part's own."""
         reader = PartReader(Stockroom(panel, options))
         parts = reader.read(service_level=service_level)
-        stock = cls.forecast(reader.room, parts, rule.reach(parts))
+        stock = cls.forecast(reader.room, parts, rule.reach(parts), fit)
         return replace(stock, remarks=[*stock.remarks, *reader.notes])
 
     @classmethod
-    def forecast(cls, room: Stockroom, parts: pd.DataFrame, reach: float) -> "Stock":
+    def forecast(
+        cls, room: Stockroom, parts: pd.DataFrame, reach: float, fit: Fitter = BottomDemand.fit
+    ) -> "Stock":
         price = parts["price"].to_numpy() if "price" in parts else None
-        return cls(room, parts, *forecast_demand(room, Policy.of(parts), price), reach)
+        return cls(room, parts, *forecast_demand(room, Policy.of(parts), price, fit), reach)
 
     @cached_property
     def policy(self) -> Policy:

@@ -11,7 +11,6 @@ import pandas as pd
 from temporal_hts.arrays import Ints, Mask
 from temporal_hts.errors import InputError, listed
 from temporal_hts.io.cells import ROWS_AT_ONCE, Cells, decoded, is_text, row_name
-from temporal_hts.io.sheet import without_views
 
 _MANY_ROWS = 10_000
 
@@ -181,14 +180,6 @@ def spelled_alike(keys: pd.DataFrame, row: int) -> list[int]:
         bare = bare_labels(keys[name]).to_numpy(object)
         same &= bare == bare[row]
     return np.flatnonzero(same).tolist()
-
-
-def normal_keys(column: pd.Series) -> pd.Series:
-    """A key column as `Panel` reads it, so that rows of one series are equal before a shuffle."""
-    if isinstance(column.dtype, pd.ArrowDtype):
-        column = without_views(column)
-    column = decoded(column)
-    return column if column.dtype.kind in "iufbM" else _tidy(column.astype("string"))
 
 
 def key_text(column: pd.Series) -> pd.Series:

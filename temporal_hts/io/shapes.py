@@ -30,7 +30,6 @@ from temporal_hts.io.totals import (
     dated_totals,
     is_total,
     mentions_total,
-    refuse_totals,
     total_labels,
     undated_totals,
 )
@@ -100,12 +99,10 @@ class Shape:
         else:
             table = self._from_time_column(frame, times, values, free)
         chosen = table.stacked and values
-        if not chosen and (periods or not by_design):
+        if self.whole and not chosen and (periods or not by_design):
             labels = table.frame.drop(columns=[table.time, *self.reserved])
             time, last = table.frame[table.time], frame.index[-1] if periods else None
-            if not self.whole:
-                refuse_totals(labels, self.keys, time)
-            elif (totals := dated_totals(labels, time, table.amounts, last, self.notes)).any():
+            if (totals := dated_totals(labels, time, table.amounts, last, self.notes)).any():
                 table.frame, table.amounts = table.frame[~totals], table.amounts[~totals]
         if table.frame.shape[0] == 0:
             raise InputError("The table has no rows but totals")

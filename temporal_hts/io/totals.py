@@ -126,36 +126,6 @@ def dated_totals(
     return totals
 
 
-def refuse_totals(labels: pd.DataFrame, keys: Sequence[Hashable], time: pd.Series) -> None:
-    """In one partition of a table, whose other rows are not there to be summed, go by labels alone.
-
-    A column that is no key counts only if it splits a series' period into several rows.
-    """
-    marked = [name for name in labels if total_labels(labels[name]).any()]
-    if not set(marked) <= set(keys):
-        cells = labels[list(keys)].set_index(time).reset_index()
-        marked = marked if cells.duplicated().any() else [name for name in marked if name in keys]
-    refuse_total_keys(labels[marked])
-
-
-def refuse_total_keys(keys: pd.DataFrame) -> None:
-    """Refuse "Total", "All shops" in a column `shop`, and "North total" beside a "North"."""
-    for name, column in keys.items():
-        labels = _text(pd.Index(column.dropna().unique()))
-        suspects = labels[fullmatch(labels, _PERHAPS).to_numpy()]
-        known = set(labels) if len(suspects) else set()
-        every = rf"(?i)all(?: {re.escape(str(name))}e?s?)?|\*+"
-        totals = [
-            x for x in suspects if is_total(x) or re.fullmatch(every, x) or _subject(x) in known
-        ]
-        if totals:
-            raise InputError(
-                f"Column {name!r} has rows labelled {listed(totals, 4)}. If they are totals they "
-                "would count twice, and Dask cannot check that, as their terms lie in other "
-                "partitions. Remove those rows, or rename them if they are series"
-            )
-
-
 class _Rows:
     """A long table as codes, in which some rows are compared with sums of the others."""
 

@@ -1,27 +1,20 @@
 """Life cycles: items that replace others, new ones that are like others, and dates of sale."""
 
 import copy
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from graphlib import CycleError, TopologicalSorter
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.calendar.frequency import DAY
-from temporal_hts.calendar.grid import seconds
-from temporal_hts.errors import InputError, listed
-from temporal_hts.io.cells import Spelling, is_text, row_name
-from temporal_hts.io.dates import read_times
+from temporal_hts.errors import listed
+from temporal_hts.io.cells import is_text
 from temporal_hts.io.keys import group_rows, key_text
-from temporal_hts.io.numbers import read_numbers
-from temporal_hts.io.table import as_sheet, find_column
 from temporal_hts.notes import Note, noted
+from temporal_hts.panel.lifecycle_table import LifecycleTable
 from temporal_hts.panel.panel import Panel
 from temporal_hts.typing import Table
-
-_COLUMNS = ("start", "end", "replaces", "like", "scale")
 
 # The stated scale of a new item counts for as much as this many of its model's demands, or as two
 # weeks of them if that is more.
@@ -53,9 +46,18 @@ class Lifecycle:
     handovers: list[tuple[Ints, Ints, Floats]]
 
     @classmethod
-    def read(cls, lifecycle: Table, panel: Panel, *, every_series: bool = True) -> "Lifecycle":
-        """`every_series` is False if `panel` is a piece of the data, so that some may be absent."""
-        builder = _Builder(panel, _Rows.read(lifecycle, panel), every_series)
+    def read(
+        cls, lifecycle: Table | LifecycleTable, panel: Panel, *, every_series: bool = True
+    ) -> "Lifecycle":
+        """`every_series` is False if `panel` is a piece of the data, so that some may be absent.
+
+        A `LifecycleTable` is one that was read for a larger panel, of which this is a partition.
+        """
+        if isinstance(lifecycle, LifecycleTable):
+            rows = lifecycle.of_partition(panel.keys)
+        else:
+            rows = LifecycleTable.read(lifecycle, panel)
+        builder = _Builder(panel, rows, every_series)
         for links in builder.rows.in_order():
             builder.follow(links)
         return builder.finish()
@@ -78,104 +80,18 @@ class Lifecycle:
         return values
 
 
-@dataclass(frozen=True, eq=False)
-class _Rows:
-    """The table, checked. An item is a value of its first key column.
-
-    Attributes:
-        labels: Its key columns, as text. An empty key after the first means every value.
-        donors: The item that each row `replaces` or is like, if any.
-    """
-
-    labels: pd.DataFrame
-    donors: pd.Series
-    replaces: Mask
-    starts: Floats
-    ends: Floats
-    scales: Floats
-    index: pd.Index
-
-    @classmethod
-    def read(cls, lifecycle: Table, panel: Panel) -> "_Rows":
-        sheet = as_sheet(lifecycle)
-        frame, spelling = sheet.frame, panel.spelling_of(sheet.spelling)
-        keys = {name: key for key in panel.keys if (name := find_column(frame, key)) is not None}
-        found = {own: find_column(frame.drop(columns=list(keys)), own) for own in _COLUMNS}
-        if not keys or all(name is None for name in found.values()):
-            raise InputError(
-                f"lifecycle needs a key of the data ({listed(panel.keys) or 'it has none'}), and "
-                f"any of {listed(_COLUMNS)}. Its columns are {listed(frame, 20)}"
-            )
-        labels = pd.DataFrame(
-            {
-                keys[name]: _label(frame[name], panel.keys[keys[name]])
-                for name in frame
-                if name in keys
-            }
-        )
-        blank = pd.Series(np.nan, frame.index)
-        start, end, replaces, like, scale = (
-            blank if name is None else frame[name] for name in found.values()
-        )
-        replaces, like = (_label(x, panel.keys[labels.columns[0]]) for x in (replaces, like))
-        rows = cls(
-            labels,
-            replaces.fillna(like),
-            replaces.notna().to_numpy(),
-            _positions(start, spelling, panel, last=False),
-            _positions(end, spelling, panel, last=True),
-            read_numbers(scale, spelling),
-            frame.index,
-        )
-        rows.refuse(rows.items.isna(), f"has no {labels.columns[0]}")
-        rows.refuse(replaces.notna() & like.notna(), "has both replaces and like. Keep one")
-        rows.refuse(rows.ends <= rows.starts, "ends before it starts")
-        rows.refuse(rows.scales <= 0, "has a scale that is not positive")
-        scaled = np.abs(rows.scales - 1) > 0
-        rows.refuse(scaled & rows.donors.isna(), "has a scale, but neither replaces nor like")
-        return rows
-
-    @property
-    def items(self) -> pd.Series:
-        return self.labels.iloc[:, 0]
-
-    def refuse(self, wrong: Mask | pd.Series, fault: str) -> None:
-        if len(rows := np.flatnonzero(wrong)):
-            names = [f"{row_name(self.index, row)} ({self.items[row]})" for row in rows[:8]]
-            more = f" and {len(rows) - 8:,} more" * (len(rows) > 8)
-            raise InputError(f"In lifecycle, {', '.join(names)}{more} {fault}")
-
-    def in_order(self) -> Iterator[Ints]:
-        """The rows that follow another item, in rounds, so that a chain is taken oldest first."""
-        linked, sorter = self.donors.notna().to_numpy(), TopologicalSorter[str]()
-        for item, donor in zip(self.items[linked], self.donors[linked], strict=True):
-            sorter.add(item, donor)
-        try:
-            sorter.prepare()
-        except CycleError as error:
-            raise InputError(
-                f"In lifecycle, {' > '.join(error.args[1])} is a cycle: each follows the one before"
-            ) from None
-        while ready := sorter.get_ready():
-            sorter.done(*ready)
-            if len(rows := np.flatnonzero(linked & self.items.isin(ready))):
-                yield rows
-
-
 class _Builder:
     """The series so far, to which each round of links adds."""
 
-    def __init__(self, panel: Panel, rows: _Rows, every_series: bool) -> None:
+    def __init__(self, panel: Panel, rows: LifecycleTable, every_series: bool) -> None:
         self.panel, self.rows, self.every_series = panel, rows, every_series
         self.labels = pd.DataFrame({key: key_text(panel.keys[key]) for key in panel.keys})
         self.values, self.sources = panel.values.copy(), np.arange(len(panel))
         self.scales, self.notes = np.ones(len(panel)), list[Note]()
         self.handovers: list[tuple[Ints, Ints, Floats]] = []
         self.item = rows.labels.columns[0]
-        # A key such as a category belongs to its item, and may differ from a predecessor's.
-        most = self.labels.groupby(self.item).nunique().max()
-        self.traits = list(most.index[most == 1])
-        self.places = list(most.index[most > 1])
+        self.places = rows.places
+        self.traits = [key for key in panel.keys if key not in (self.item, *rows.places)]
 
     def matches(self, rows: Ints, items: pd.Series) -> tuple[Ints, Ints]:
         """Pairs of one of `rows` and a series of its entry in `items`, in the places named."""
@@ -321,44 +237,10 @@ class _Builder:
         )
 
 
-def _label(column: pd.Series, like: pd.Series) -> pd.Series:
-    """A column of keys as text. A numbered item is saved as 8.0 beside an empty cell."""
-    text = key_text(column).reset_index(drop=True)
-    if not key_text(like.drop_duplicates()).str.endswith(".0").any():
-        text = text.str.replace(r"^(\d+)\.0$", r"\1", regex=True)
-    return text.mask(text == "")
-
-
 def _typed(labels: pd.Series, like: pd.Series) -> pd.Series:
     """New labels as numbers, if they and the data's own all are."""
     numbered = not is_text(like) and labels.str.fullmatch(r"-?(0|[1-9]\d*)").all()
     return labels.astype(like.dtype) if numbered else labels.astype(str)
-
-
-def _positions(column: pd.Series, spelling: Spelling, panel: Panel, *, last: bool) -> Floats:
-    """Where each date begins or, as a `last` one, ends. A period's label means all of it."""
-    positions, grid = np.full(len(column), np.nan), panel.grid
-    filled = (column.notna() & (column.astype(str).str.strip() != "")).to_numpy()
-    if not filled.any():
-        return positions
-    times = read_times(column[filled].convert_dtypes(), spelling, strays=True)
-    if times.dated != grid.dated:
-        kind = "dates" if grid.dated else "whole numbers"
-        raise InputError(f"Column {column.name!r} of lifecycle must hold {kind}, as the data does")
-    moments = times.local[times.cells.codes]
-    if not grid.dated:
-        positions[filled] = grid.frequency.index(moments) - grid.first + last
-        return positions
-    period = np.floor(grid.locate(moments))
-    labels = replace(grid, zone=None, dtype="M8[s]").labels(period.astype(np.int64))
-    is_label = (seconds(pd.DatetimeIndex(labels)) == moments) & (times.frequency is None)
-    if last and times.frequency is not None:
-        moments = times.frequency.start(times.frequency.index(moments) + 1)
-    elif last:
-        moments = moments + DAY * (moments % DAY == 0)
-    whole = is_label & (grid.frequency.seconds > DAY)
-    positions[filled] = np.where(whole, period + last, grid.locate(moments))
-    return positions
 
 
 def _dated_notes(starts: Floats, ends: Floats, panel: Panel) -> list[Note]:

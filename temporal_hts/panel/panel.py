@@ -65,6 +65,8 @@ class Panel:
     <Panel: 2 series by sku, 2 months from 2024-01-01 to 2024-02-01>
     """
 
+    recorded_periods: Ints | None = None  # for a partition, those with a value in the whole table
+
     def __init__(
         self,
         data: Table | pd.Series | Sheet,

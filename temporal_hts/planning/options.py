@@ -11,6 +11,7 @@ from temporal_hts.hierarchy.structure import parse
 from temporal_hts.models.adapters import ModelLike
 from temporal_hts.panel.batch import READ, Data, any_panel
 from temporal_hts.panel.buckets import HOWS
+from temporal_hts.panel.lifecycle_table import LifecycleTable
 from temporal_hts.panel.panel import Panel
 from temporal_hts.planning.known import Known
 from temporal_hts.planning.weights import PLAN_METHODS, PlanMethodName
@@ -36,7 +37,7 @@ class FitOptions(Known):
     structure: Structure | None = None
     model: Models | None = None
     how: How | None = None
-    lifecycle: Table | None = None
+    lifecycle: Table | LifecycleTable | None = None
     calendar: Table | None = None
     upper_regressors: UpperRules = "mean"
     season_length: int | None = None

@@ -10,7 +10,6 @@ import pytest
 from oracles import assert_adds_up, frame, stores
 
 import temporal_hts as th
-from temporal_hts.io.keys import normal_keys
 
 FORMATS = ["a.csv", "a.xlsx", "a.parquet"]
 
@@ -52,7 +51,6 @@ def test_arrow_keys(kind):
     keys = pa.array(["é", unicodedata.normalize("NFD", " é"), "b", "b"], kind)
     table["unique_id"] = pd.arrays.ArrowExtensionArray(keys)
     assert th.Panel(table).keys["unique_id"].tolist() == ["b", "é"]
-    assert normal_keys(table["unique_id"]).tolist() == ["é", "é", "b", "b"]
 
 
 def test_dask_joins_both_spellings_of_an_accent():
