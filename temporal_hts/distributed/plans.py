@@ -34,7 +34,7 @@ from temporal_hts.planning.options import (
     split_options,
 )
 from temporal_hts.planning.pins import key_labels
-from temporal_hts.planning.plan import Plan, PlanBlock
+from temporal_hts.planning.plan import Plan
 from temporal_hts.planning.planner import Planner
 from temporal_hts.planning.specification import Specification
 from temporal_hts.planning.weights import PlanMethodName
@@ -131,16 +131,16 @@ def _own_plan(
 
 def _joined(whole: Specification, plans: Sequence[Plan]) -> Plan:
     """The partitions' plans as one, in their own order."""
-    spec, blocks, notes, offset = copy.copy(whole), [], [], 0
+    spec, first = copy.copy(whole), plans[0]
     spec.keys = pd.concat([plan.keys for plan in plans], ignore_index=True)
+    blocks, notes, offset = [], [], 0
     for plan in plans:
-        for block in plan.blocks:
-            columns = {name: x[block.first :][: len(block)] for name, x in plan.columns.items()}
-            moved = replace(block, spec=spec, first=offset + block.first)
-            blocks.append(PlanBlock(moved, columns, []))
-        notes += [note.moved(offset + np.arange(len(plan.keys))) for note in plan.remarks]
-        offset += len(plan.keys)
-    return Plan(spec, plans[0].options, plans[0].model, blocks, notes)
+        blocks += [replace(own, spec=spec, first=offset + own.first) for own in plan.blocks]
+        rows = offset + np.arange(len(plan.keys))
+        notes += [note.moved(rows) for note in plan.remarks]
+        offset += len(rows)
+    columns = {name: np.vstack([plan.columns[name] for plan in plans]) for name in first.columns}
+    return Plan(spec, first.options, first.model, blocks, columns, notes)
 
 
 def _columns(planner: Planner, explain: bool, *, adjusted: bool) -> pd.DataFrame:

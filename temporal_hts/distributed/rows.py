@@ -100,8 +100,10 @@ def _opened(data: DaskData, reading: PanelOptions) -> dd.DataFrame:
         raise InputError("On Dask, name the columns that tell series apart with keys=")
     if isinstance(data, str | PathLike):  # a key in a folder's name, as in sku=007, stays text
         local = {"partitioning": text_partitions(data)} if Path(data).is_dir() else {}
-        data = dd.read_parquet(data, dataset=local)
-    frame = data if data.index.name is None else data.reset_index()
+        frame = dd.read_parquet(data, dataset=local)
+    else:
+        frame = data
+    frame = frame if frame.index.name is None else frame.reset_index()
     values = frame[need_column(frame._meta, reading["value"], "value")]
     if values.dtype.kind not in "iufb" and reading["decimal"] is None:
         raise InputError(

@@ -19,7 +19,7 @@ from temporal_hts.models.adapters import ModelLike, as_model
 from temporal_hts.models.fitted import Forecast
 from temporal_hts.models.intermittent.chance import price_effect
 from temporal_hts.models.intermittent.classes import Demands
-from temporal_hts.models.intermittent.sizes import Sizes, with_prices
+from temporal_hts.models.intermittent.sizes import Sizes, SizeTerms, with_prices
 from temporal_hts.models.intermittent.sparse import (
     LEAST_SERIES,
     SparsePrior,
@@ -108,7 +108,8 @@ def forecast_demand(
         upper = _upper_totals(room, bottom, policy.protection[:uppers])
         totals = {name: np.concatenate([upper[name], x]) for name, x in totals.items()}
     history, whole, pool = totals["history"], totals["whole"], bottom.pool
-    dearness, frequency, terms = np.zeros(len(room)), np.ones(len(room)), pool
+    dearness, frequency = np.zeros(len(room)), np.ones(len(room))
+    terms: SizeTerms = pool
     if price is not None and (price > 0).any():
         logs = np.log(np.where(price > 0, price, np.nan))
         dearness = np.nan_to_num(logs - np.nanmean(logs)).clip(-_FURTHEST_PRICE, _FURTHEST_PRICE)

@@ -274,7 +274,7 @@ def as_batch(y: Any) -> tuple[Batch, Layout]:
         layout = Layout(panel.keys, panel.grid.length, panel.keys.shape[1] == 0, panel=panel)
         ids, season = np.arange(len(panel)), panel.season_length
         batch = Batch(panel.values, season, panel.keys, ids, panel.regressors)
-        ignored = _blank_tail(panel)
+        ignored = _blank_tail(panel.values, panel.recorded_elsewhere())
         return replace(batch, grid=panel.grid, static=panel.attributes, ignored=ignored), layout
     lengths, single = None, False
     if isinstance(y, list | tuple) and len(y) and np.ndim(y[0]) > 0:
@@ -298,15 +298,14 @@ def as_batch(y: Any) -> tuple[Batch, Layout]:
     return batch, Layout(keys, values.shape[1], single, lengths)
 
 
-def _blank_tail(panel: Panel) -> Mask | None:
-    """The last periods, if no series has a value in them. They are no sign that any has ended."""
-    if not np.isnan((values := panel.values)[:, -1:]).all():
+def _blank_tail(values: Floats, recorded: Mask | bool = False) -> Mask | None:
+    """The last periods, if no series has a value in them. They are no sign that any has ended.
+
+    `recorded` marks the periods in which series that are not here have one.
+    """
+    if not np.isnan(values[:, -1:]).all() or np.ravel(recorded)[-1]:
         return None
-    blank = np.asarray(np.isnan(values).all(axis=0))
-    if panel.recorded_periods is not None:
-        blank &= ~np.isin(panel.grid.first + np.arange(len(blank)), panel.recorded_periods)
-    if not blank[-1]:
-        return None
+    blank = np.isnan(values).all(axis=0) & np.logical_not(recorded)
     return np.broadcast_to(np.logical_and.accumulate(blank[::-1])[::-1], values.shape)
 
 

@@ -92,8 +92,9 @@ class LifecycleTable:
         assert self.owners is not None
         own = match_keys(keys, self.owners) >= 0
         labels, donors = (x[own].reset_index(drop=True) for x in (self.labels, self.donors))
-        arrays = (x[own] for x in (self.replaces, self.starts, self.ends, self.scales))
-        return LifecycleTable(labels, donors, *arrays, index=self.index[own], places=self.places)
+        replaces, index = self.replaces[own], self.index[own]
+        starts, ends, scales = self.starts[own], self.ends[own], self.scales[own]
+        return LifecycleTable(labels, donors, replaces, starts, ends, scales, index, self.places)
 
     def refuse(self, wrong: Mask | pd.Series, fault: str) -> None:
         if len(rows := np.flatnonzero(wrong)):

@@ -9,7 +9,7 @@ from typing import Any, Literal, cast
 import numpy as np
 import pandas as pd
 
-from temporal_hts.arrays import Array, Floats, Ints
+from temporal_hts.arrays import Array, Floats, Ints, Mask
 from temporal_hts.calendar.frequency import Frequency
 from temporal_hts.calendar.grid import Grid
 from temporal_hts.errors import InputError, check_choice, listed
@@ -146,6 +146,12 @@ class Panel:
         outline.remarks, outline.first_rows = [], None
         outline.values, outline.regressors = empty, dict.fromkeys(self.regressors, empty)
         return outline
+
+    def recorded_elsewhere(self) -> Mask | bool:
+        """For a partition, whether each period has a value anywhere in the whole table."""
+        if self.recorded_periods is None:
+            return False
+        return np.isin(self.grid.first + np.arange(self.grid.length), self.recorded_periods)
 
     def window(self, periods: slice) -> tuple["Panel", Ints]:
         """The panel as it would have been read at the end of `periods`, and its rows here."""

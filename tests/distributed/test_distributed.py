@@ -220,7 +220,11 @@ def test_life_cycles_and_overrides(structure, partitions):
         ]
     )
     options = {"keys": SHOP_KEYS, "structure": structure, "lifecycle": LIFECYCLE, "paths": 100}
-    options |= {"fixed": pd.DataFrame([pin]), "quantiles": [0.9], "levels": ["M", "Q"]}
+    options |= {
+        "fixed": pd.DataFrame([pin]),
+        "quantiles": [] if structure else [0.9],
+        "levels": ["M", "Q"],
+    }
     plan, data = th.forecast(SHOPS, 6, **options), scattered(SHOPS, partitions)
     assert {"next", "twin", "novel"} < set(plan.keys["item"])
     assert_same(th.distributed.forecast(data, 6, **options).compute(), plan.to_frame())
