@@ -162,6 +162,7 @@ class BaseForecasts:
             middle=middle,
             path=path,
         )
+        options.refuse_unused()
         return self.planned(Planner(self.spec, options))
 
     def covariance(self, method: PlanMethodName | None = None) -> ErrorCovariance:

@@ -114,6 +114,7 @@ def forecast(
 
 def make_plan(spec: Specification, options: ReconcileOptions) -> Plan:
     """Series that no structure links go through both stages a block at a time."""
+    options.refuse_unused()
     planner = Planner(spec, options)
     if spec.structure is not None:
         return BaseForecasts.fit(spec, history=planner.needs_history).planned(planner)

@@ -98,6 +98,11 @@ class ReconcileOptions:
             return self.method
         return read_method(self.method, self.covariance)
 
+    def refuse_unused(self) -> None:
+        """The default method shares nothing out. One that is named may be among several tried."""
+        if self.chosen_method() is None:
+            self.splitting.refuse_unused(None)
+
     def varied(self, changes: Mapping[str, Any]) -> Self:
         """The same with some options changed. A new method replaces a covariance, and so back."""
         own = {field.name: getattr(self, field.name) for field in fields(self)}

@@ -274,3 +274,11 @@ def test_a_plan_pickles():
 def test_bad_input(data, options, cause):
     with pytest.raises(th.InputError, match=cause):
         th.forecast(data, **{"horizon": 3} | options)
+
+
+def test_proportions_without_a_method_that_shares_out_are_refused():
+    base = th.base_forecasts(stores(50), 2, structure="state/store", model=th.Naive())
+    with pytest.raises(th.InputError, match="proportions= is for method='top_down'"):
+        base.reconcile(proportions="recent")
+    with pytest.raises(th.InputError, match="middle= is for"):
+        th.forecast(stores(50), 2, structure="state/store", middle="state")
