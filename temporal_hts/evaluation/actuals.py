@@ -33,6 +33,8 @@ class AlignedActuals:
         values: Leaves by periods. The leaves are the series of the actuals, followed by those of
             the plan's bottom series that the actuals lack.
         leaf: Each plan series' row in `values`, or -1 if it is a sum.
+        unknown: The plan's bottom series that the actuals lack.
+        absent: The same, or none of them where an absent row means that nothing was sold.
         summing: Plan series by leaves.
     """
 
@@ -40,13 +42,12 @@ class AlignedActuals:
         self, plan: StoredPlan, panel: Panel, how: str, structure: Hierarchy | None
     ) -> None:
         self.plan, self.panel, self.grid, self.how = plan, panel, panel.grid, how
-        plan.refuse_respelled(panel.keys)
         self.starts, self.stops = plan.edges(panel.grid)
         self.origin = float(pd.Series(self.starts).groupby(plan.periods["level"]).min().max())
         if plan.has_own_level:
             self.origin = float(self.starts[0])
         self.leaf = np.where(plan.bottom, match_keys(panel.keys, plan.keys), -1)
-        self.absent = plan.bottom & (self.leaf < 0)
+        self.unknown = self.absent = plan.bottom & (self.leaf < 0)
         if plan.bottom.any() and self.absent.sum() == plan.bottom.sum():
             raise InputError(
                 "The actuals have none of the plan's series. The plan has "
@@ -60,14 +61,14 @@ class AlignedActuals:
         # Where absent rows mean zero, they do so for all of the plan's series, which were on sale.
         if panel.first_rows is not None:
             since = max(int(self.origin), 0)
-            unborn = np.isnan(self.values).cumprod(axis=1, dtype=np.int8)[:, since:] > 0
-            self.values[:, since:][unborn] = 0.0
-            self.absent = np.zeros_like(self.absent)
+            before_first_row = np.isnan(self.values).cumprod(axis=1, dtype=np.int8)[:, since:] > 0
+            self.values[:, since:][before_first_row] = 0.0
+            self.absent = np.zeros_like(self.unknown)
         self.summing = self._summing(structure)
 
     def _summing(self, structure: Hierarchy | None) -> sparse.csr_array:
         plan = self.plan
-        leaves = pd.concat([self.panel.keys, plan.keys[self.leaf >= len(self.panel)]])
+        leaves = pd.concat([self.panel.keys, plan.keys[self.unknown]])
         if structure is not None:
             labels = pd.DataFrame(structure.columns).set_axis(plan.keys.columns, axis="columns")
             nodes = selection(match_keys(labels, plan.keys), len(structure))
@@ -86,6 +87,11 @@ class AlignedActuals:
     def unplanned(self) -> Ints:
         """The series of the actuals that count toward nothing in the plan."""
         return np.flatnonzero(abs(self.summing).sum(axis=0)[: len(self.panel)] == 0)
+
+    @cached_property
+    def childless(self) -> Mask:
+        """The plan's sums under which no series is known."""
+        return np.asarray(np.diff(self.summing.indptr) == 0)
 
     @cached_property
     def closed(self) -> Mask:
@@ -146,7 +152,7 @@ class AlignedActuals:
     @cached_property
     def actual(self) -> Floats:
         """Plan series by periods, with NaN for a period that is not over or not recorded."""
-        known = ~np.isnan(self.plan.columns["forecast"]) & (self.starts < self.stops)
+        known = self.plan.planned & (self.starts < self.stops)
         return np.where(known, self.until(self.stops), np.nan)
 
     def naive(self, season_length: int | None) -> Floats:

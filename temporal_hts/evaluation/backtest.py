@@ -49,6 +49,7 @@ _PLAN_ONLY = (
     "method",
     "covariance",
     "calendar",
+    "lifecycle",
     "nonnegative",
     "distribution",
     "proportions",
@@ -156,16 +157,12 @@ def score(
         >>> th.score(guesses, sales, name="guess").models
         ['SeasonalNaive', 'guess']
     """
-    fitting: dict[str, Any] = {
-        "levels": levels,
-        "structure": structure,
-        "season_length": season_length,
-    }
-    fitting["how"] = reading.pop("how", None)
+    how = reading.pop("how", None)
+    fitting = {"levels": levels, "structure": structure, "season_length": season_length, "how": how}
     panel = split_options(fitting)[0].panel(data, reading)
     outside = OutsideTable(forecasts, panel, columns)
-    options = {"quantiles": quantiles or outside.probabilities, "joint": outside.has_paths}
-    study = Study(SeasonalNaive(), None, fitting | options, read=False)
+    options = {"quantiles": list(quantiles) or outside.probabilities, "joint": outside.has_paths}
+    study = Study(SeasonalNaive(), None, {**fitting, **options}, read=False)
     result = study.run(panel, outside.windows()).add(forecasts, name, value=columns)
     warn_once(panel.remarks)
     return result
@@ -189,9 +186,10 @@ class Study:
         self.joint = bool(rest.pop("joint", False))
         self.reading = self.fitting.reading(rest) if read else rest
         self.planned = any(x is not None for x in (self.fitting.levels, structure))
-        for name, option in (
-            {name: options.get(name) for name in _PLAN_ONLY} | {"methods": methods}
-        ).items():
+        given = {name: options.get(name) for name in _PLAN_ONLY} | {"methods": methods}
+        if self.fitting.upper_regressors != "mean":
+            given["upper_regressors"] = self.fitting.upper_regressors
+        for name, option in given.items():
             if option is not None and not self.planned:
                 raise InputError(f"{name}= is for plans. Give levels= or structure= too")
         self.variants: dict[str, ReconcileOptions | None] = {
@@ -233,6 +231,8 @@ class Study:
                 raise InputError(
                     f"Cannot test {listed(self.models)} on {panel.describe()}: {error}"
                 ) from None
+        if count is not None or step is not None:
+            raise InputError("cutoffs= gives the origins themselves, so drop windows= and step=")
         windows = []
         dates = DatedRows.read(as_sheet(pd.DataFrame({"ds": as_list(cutoffs)})), panel, "cutoffs")
         for last in np.unique(dates.positions).tolist():

@@ -20,9 +20,9 @@ LEAST_REVISION = 0.15  # of the previous forecast
 SILENCE_CHANCE = 0.025  # of so long a pause, given how often the series used to sell
 
 
-def misses(outcomes: AlignedActuals, periods: Ints) -> pd.DataFrame:
+def misses(actuals: AlignedActuals, periods: Ints) -> pd.DataFrame:
     """Periods whose actual is outside the range or, if there is none, far from the forecast."""
-    plan, actual = outcomes.plan, outcomes.actual[:, periods]
+    plan, actual = actuals.plan, actuals.actual[:, periods]
     forecast = plan.columns["forecast"][:, periods]
     if plan.nominal is None:
         kind, margin = "large miss", LARGE_MISS * np.abs(forecast)
@@ -32,8 +32,8 @@ def misses(outcomes: AlignedActuals, periods: Ints) -> pd.DataFrame:
         lower, upper = (plan.columns[name][:, periods] for name in ("lower", "upper"))
     series, column = found = np.nonzero((actual < lower) | (actual > upper))
     details = [
-        f"{_text(y)} against a plan of {_text(f)}"
-        + ("" if plan.nominal is None else f" and a range of {_text(low)} to {_text(high)}")
+        f"{_rounded(y)} against a plan of {_rounded(f)}"
+        + ("" if plan.nominal is None else f" and a range of {_rounded(low)} to {_rounded(high)}")
         for y, f, low, high in zip(
             *(x[found].tolist() for x in (actual, forecast, lower, upper)), strict=True
         )
@@ -42,12 +42,12 @@ def misses(outcomes: AlignedActuals, periods: Ints) -> pd.DataFrame:
     return _rows(kind, series, dates, dates, forecast[found], actual[found], details)
 
 
-def biased(outcomes: AlignedActuals, earlier: Sequence[AlignedActuals], level: str) -> pd.DataFrame:
+def biased(actuals: AlignedActuals, earlier: Sequence[AlignedActuals], level: str) -> pd.DataFrame:
     """Series whose latest errors at a level all have one sign, with earlier plans' counted too.
 
     A run of zeros is no bias, since that is how sparse demand looks.
     """
-    periods, forecast, actual, days = _track_record(outcomes, earlier, level)
+    periods, forecast, actual, days = _track_record(actuals, earlier, level)
     least = 3 if days > 27 else 4 if days > 6 else 7  # a quarter, four weeks or a week
     if len(periods) < least:
         return pd.DataFrame()
@@ -58,8 +58,8 @@ def biased(outcomes: AlignedActuals, earlier: Sequence[AlignedActuals], level: s
     large = np.abs(planned - sold) > LEAST_BIAS * np.abs(planned)
     series = np.flatnonzero((run >= least) & selling & large)
     details = [
-        f"the plan was too {'high' if f > y else 'low'} {n} times running: {_text(f)} against "
-        f"{_text(y)}"
+        f"the plan was too {'high' if f > y else 'low'} {n} times running: {_rounded(f)} against "
+        f"{_rounded(y)}"
         for n, f, y in zip(run[series], planned[series], sold[series], strict=True)
     ]
     first, last = periods.iloc[-run[series]], periods.iloc[np.full(len(series), -1)]
@@ -67,15 +67,15 @@ def biased(outcomes: AlignedActuals, earlier: Sequence[AlignedActuals], level: s
 
 
 def _track_record(
-    outcomes: AlignedActuals, earlier: Sequence[AlignedActuals], level: str
+    actuals: AlignedActuals, earlier: Sequence[AlignedActuals], level: str
 ) -> tuple[pd.DataFrame, Floats, Floats, float]:
     """A level's periods that are over, the latest forecast of each, its actual, and their days."""
     runs, until, days = [], np.inf, 28.0
-    for own in [outcomes, *earlier]:
+    for own in [actuals, *earlier]:
         plan, grid = own.plan, own.grid
         kept = np.flatnonzero((plan.periods["level"] == level) & own.over & (own.stops <= until))
         if len(kept):
-            rows, until = plan.rows_of(outcomes.plan.keys), own.starts[kept].min()
+            rows, until = plan.rows_of(actuals.plan.keys), own.starts[kept].min()
             pair = np.array([plan.columns["forecast"][:, kept], own.actual[:, kept]])[:, rows]
             pair[:, rows < 0] = np.nan
             runs.append((plan.periods.iloc[kept], pair))
@@ -88,32 +88,32 @@ def _track_record(
     return pd.concat(tables), forecast, actual, days
 
 
-def silent(outcomes: AlignedActuals, first_origin: float) -> pd.DataFrame:
+def silent(actuals: AlignedActuals, first_origin: float) -> pd.DataFrame:
     """Bottom series that were planned to sell, and have paused for longer than chance explains.
 
     One whose pause was already that long at `first_origin`, that of the first plan, is no news.
     """
-    plan, grid = outcomes.plan, outcomes.grid
-    periods = plan.finest[outcomes.over[plan.finest]]
-    if not len(periods) or outcomes.how != "sum":
+    plan, grid = actuals.plan, actuals.grid
+    periods = plan.finest[actuals.over[plan.finest]]
+    if not len(periods) or actuals.how != "sum":
         return pd.DataFrame()
     memory = max(36, int(YEAR / grid.frequency.seconds) if grid.dated else 0)
-    since = max(int(outcomes.origin) - memory, 0)
-    trading = since + np.flatnonzero(~outcomes.closed[since:])
+    since = max(int(actuals.origin) - memory, 0)
+    trading = since + np.flatnonzero(~actuals.closed[since:])
     bottom = np.flatnonzero(plan.bottom)
-    values = outcomes.values[outcomes.leaf[bottom][:, None], trading]
+    values = actuals.values[actuals.leaf[bottom][:, None], trading]
     sold = np.nan_to_num(values) != 0
     pause = (~sold)[:, ::-1].cumprod(axis=1).sum(axis=1)
     before = np.arange(len(trading)) < len(trading) - pause[:, None]
     rate = (sold.sum(axis=1) + 0.5) / ((before & ~np.isnan(values)).sum(axis=1) + 1)
     last_sale = trading[len(trading) - pause - 1]
-    quiet = outcomes.starts[periods] > last_sale[:, None]
+    quiet = actuals.starts[periods] > last_sale[:, None]
     planned = np.nansum(plan.columns["forecast"][bottom][:, periods] * quiet, axis=1)
     longest = np.log(SILENCE_CHANCE) / np.log1p(-rate)
     new = pause - (trading >= first_origin).sum() <= longest
     found = sold.any(axis=1) & (pause > longest) & new & (planned > 0)
     details = [
-        f"nothing sold after {date}, against a plan of {_text(f)}"
+        f"nothing sold after {date}, against a plan of {_rounded(f)}"
         for date, f in zip(grid.labels(last_sale[found]).astype(str), planned[found], strict=True)
     ]
     first = plan.periods.iloc[periods[quiet[found].argmax(axis=1)]]
@@ -131,7 +131,7 @@ def revised(plan: StoredPlan, previous: Floats, periods: Ints) -> pd.DataFrame:
     moved, new, old = moved[series], new[series], old[series]
     now, then, size = (np.where(moved, x, 0).sum(axis=1) for x in (new, old, np.abs(new - old)))
     details = [
-        f"{n} {'period' if n == 1 else 'periods'} went from {_text(a)} to {_text(b)}"
+        f"{n} {'period' if n == 1 else 'periods'} went from {_rounded(a)} to {_rounded(b)}"
         + (f" ({share:+.0%})" if np.isfinite(share) else "")
         for n, a, b, share in zip(
             moved.sum(axis=1), then, now, ratio(now - then, then), strict=True
@@ -166,5 +166,5 @@ def _rows(
     )
 
 
-def _text(value: float) -> str:
+def _rounded(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"

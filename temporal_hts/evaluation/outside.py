@@ -70,7 +70,7 @@ class OutsideTable:
             else named.groupby(named, sort=False).indices
         )
         if name is not None and len(sets) * len(self.columns) > 1:
-            raise InputError("name= is for a table with one model. Choose its column with value=")
+            raise InputError("name= is for a table with one model, but this one has several")
         for label, rows in sets.items():
             for column in self.columns:
                 own = [label, column] if len(self.columns) > 1 or not label else [label]

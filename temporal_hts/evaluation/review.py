@@ -15,13 +15,14 @@ from temporal_hts.calendar.names import period_count
 from temporal_hts.errors import InputError, check_choice, check_count, listed
 from temporal_hts.evaluation import exceptions as rules
 from temporal_hts.evaluation.actuals import AlignedActuals
+from temporal_hts.evaluation.mismatches import aligned, mismatch_notes
+from temporal_hts.evaluation.plan_table import read_plan
 from temporal_hts.evaluation.stored import StoredPlan
 from temporal_hts.hierarchy.hierarchy import Hierarchy
 from temporal_hts.io.cells import Spelling
-from temporal_hts.io.keys import series_name
 from temporal_hts.io.table import DEFAULT_KEY, as_given, find_column, with_names
 from temporal_hts.metrics import coverage, ratio
-from temporal_hts.notes import Note, joined, noted, notes_frame, warn_once
+from temporal_hts.notes import Note, joined, notes_frame, warn_once
 from temporal_hts.panel.batch import READ, any_panel
 from temporal_hts.panel.panel import Panel, PanelOptions, long_frame
 from temporal_hts.panel.prices import Price, read_prices
@@ -56,12 +57,13 @@ def review(
         structure: The `Hierarchy` of a stored plan whose keys do not show it, as a tree's do not.
         season_length: That of the seasonal naive forecast, if the dates do not show it.
 
-    >>> months = pd.date_range("2024-01", periods=7, freq="MS")
-    >>> sales = pd.DataFrame({"ds": months, "y": [90, 90, 90, 90, 90, 90, 100]})
-    >>> plan = th.forecast(sales[:6], 3, levels="M", model=th.Naive())
-    >>> th.review(plan, sales).scores()[["level", "periods", "wape", "bias"]]
-      level  periods  wape  bias
-    0     M        1   0.1  -0.1
+    Examples:
+        >>> months = pd.date_range("2024-01", periods=7, freq="MS")
+        >>> sales = pd.DataFrame({"ds": months, "y": [90, 90, 90, 90, 90, 90, 100]})
+        >>> plan = th.forecast(sales[:6], 3, levels="M", model=th.Naive())
+        >>> th.review(plan, sales).scores()[["level", "periods", "wape", "bias"]]
+          level  periods  wape  bias
+        0     M        1   0.1  -0.1
     """
     if season_length is not None:
         check_count("season_length", season_length)
@@ -69,7 +71,7 @@ def review(
         raise InputError("structure must be a Hierarchy. Sums over keys are read from the plan")
     zone = actuals.grid.zone if isinstance(actuals, Panel) else reading.get("timezone")
     spelling = Spelling(reading.get("decimal"), reading.get("dayfirst"), zone)
-    stored = StoredPlan.read(plan, spelling)
+    stored = read_plan(plan, spelling)
     how: str = reading.get("how") or stored.how()
     if isinstance(plan, Plan):
         how = reading.get("how") or plan.spec.timeline.how
@@ -84,19 +86,18 @@ def review(
     others = (
         [] if previous is None else previous if isinstance(previous, list | tuple) else [previous]
     )
-    earlier = [StoredPlan.read(other, spelling, "The previous plan") for other in others]
+    earlier = [read_plan(other, spelling, "The previous plan") for other in others]
     earlier = [replace(other, keys=with_names(other.keys, stored.keys)) for other in earlier]
     for other in earlier:
         other.rows_of(stored.keys)  # which refuses other keys before the actuals can
-    outcomes = [AlignedActuals(own, panel, how, structure) for own in (stored, *earlier)]
-    latest_first = sorted(outcomes[:0:-1], key=lambda own: -own.origin)
-    if latest_first and latest_first[0].origin > outcomes[0].origin:
+    own, *before = (aligned(each, panel, how, structure) for each in (stored, *earlier))
+    latest_first = sorted(before, key=lambda other: other.origin)[::-1]
+    if latest_first and latest_first[0].origin > own.origin:
         raise InputError(
             "The previous plan begins after the plan does. Are they the wrong way round?"
         )
-    result = Review(outcomes[0], latest_first, price, season_length)
-    if (outcomes[0].leaf >= len(panel)).any():
-        warn_once([note for note in result.remarks if note.kind == "unmatched"])
+    result = Review(own, latest_first, price, season_length)
+    warn_once(result.mismatches)
     return result
 
 
@@ -123,14 +124,6 @@ def _read_actuals(
     return Panel(sheet, **reading)
 
 
-def _perhaps_renamed(plan: StoredPlan, unknown: Mask, unplanned: str) -> str:
-    return (
-        f"check the keys: the actuals lack {unknown.sum():,} of the plan's series, such as "
-        f"{series_name(plan.keys, int(unknown.argmax()))}, and the plan lacks {unplanned}. If one "
-        "is the other under a new name, the scores are wrong until both have the same"
-    )
-
-
 def _finer(panel: Panel, plan: StoredPlan) -> bool:
     own = plan.frequency
     return own is not None and panel.grid.dated and panel.grid.frequency.seconds < own.seconds
@@ -139,40 +132,42 @@ def _finer(panel: Panel, plan: StoredPlan) -> bool:
 class Review:
     """What `th.review` returns. In its tables, `actual` is what happened in the whole period.
 
-    >>> months = pd.date_range("2024-01", periods=7, freq="MS")
-    >>> sales = pd.DataFrame({"ds": months, "y": [90, 90, 90, 90, 90, 90, 140]})
-    >>> plan = th.forecast(sales[:6], 3, levels="M", model=th.Naive())
-    >>> th.review(plan, sales).exceptions()["detail"].tolist()
-    ['140 against a plan of 90']
+    Examples:
+        >>> months = pd.date_range("2024-01", periods=7, freq="MS")
+        >>> sales = pd.DataFrame({"ds": months, "y": [90, 90, 90, 90, 90, 90, 140]})
+        >>> plan = th.forecast(sales[:6], 3, levels="M", model=th.Naive())
+        >>> th.review(plan, sales).exceptions()["detail"].tolist()
+        ['140 against a plan of 90']
     """
 
     def __init__(
         self,
-        outcomes: AlignedActuals,
+        actuals: AlignedActuals,
         earlier: Sequence[AlignedActuals],
         price: Price | None,
         season_length: int | None,
     ) -> None:
-        self.outcomes, self.earlier, self.plan = outcomes, earlier, outcomes.plan
+        self.actuals, self.earlier, self.plan = actuals, earlier, actuals.plan
         plan, self._season_length = self.plan, season_length
         self.prices = None if price is None else self._prices(price)
-        self.previous = plan.column_of(earlier[0].plan, "forecast") if earlier else None
+        self.previous = plan.forecasts_of(earlier[0].plan) if earlier else None
+        self.mismatches = mismatch_notes(actuals, earlier)
 
     def _prices(self, price: Price) -> Floats:
         """Each series' price. That of a sum is the mean of its terms', weighted by the plan."""
-        plan, outcomes = self.plan, self.outcomes
-        leaves, prices = outcomes.leaf[plan.bottom], np.full(len(plan.keys), np.nan)
-        prices[plan.bottom] = read_prices(price, outcomes.panel, plan.keys[plan.bottom])
+        plan, actuals = self.plan, self.actuals
+        leaves, prices = actuals.leaf[plan.bottom], np.full(len(plan.keys), np.nan)
+        prices[plan.bottom] = read_prices(price, actuals.panel, plan.keys[plan.bottom])
         units = np.nansum(np.abs(plan.columns["forecast"][plan.bottom]), axis=1) + 1e-12
-        members = abs(outcomes.summing[:, leaves]) * units
+        members = abs(actuals.summing[:, leaves]) * units
         means = ratio(members @ prices[plan.bottom], members.sum(axis=1))
         return np.where(plan.bottom, prices, means)
 
     @cached_property
     def naive(self) -> Floats:
         """The seasonal naive forecast of each series and period that is scored."""
-        scored = ~np.isnan(self.outcomes.actual)
-        return np.where(scored, self.outcomes.naive(self._season_length), np.nan)
+        scored = ~np.isnan(self.actuals.actual)
+        return np.where(scored, self.actuals.naive(self._season_length), np.nan)
 
     def scores(self) -> pd.DataFrame:
         """A row for each level (and group), over the periods that are over.
@@ -184,7 +179,7 @@ class Review:
         """
         plan, rows = self.plan, []
         groups = [None] if plan.groups is None else plan.groups.unique()
-        arrays = plan.columns | {"actual": self.outcomes.actual, "naive": self.naive}
+        arrays = plan.columns | {"actual": self.actuals.actual, "naive": self.naive}
         for group in groups:
             series = (
                 np.arange(len(plan.keys)) if group is None else np.flatnonzero(plan.groups == group)
@@ -201,11 +196,11 @@ class Review:
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each series and period that is scored. `error` is forecast less actual."""
-        plan, actual = self.plan, self.outcomes.actual
+        plan, actual = self.plan, self.actuals.actual
         shown = ["forecast", "statistical", *(["lower", "upper"] if plan.nominal else [])]
         columns = {name: plan.columns[name] for name in shown} | {"naive": self.naive}
         columns |= {"actual": actual, "error": plan.columns["forecast"] - actual}
-        over = self.outcomes.over
+        over = self.actuals.over
         return self._long(over, {name: x[:, over] for name, x in columns.items()}, "error")
 
     def progress(self) -> pd.DataFrame:
@@ -214,7 +209,7 @@ class Review:
         `to_date` is what it has had so far, and `planned_to_date` what the plan expected by now.
         `pace` is their ratio less one. `outlook` is `to_date` plus the rest of the plan.
         """
-        running, so_far, left = self.outcomes.to_date()
+        running, so_far, left = self.actuals.to_date()
         forecast = self.plan.columns["forecast"][:, running]
         columns = {
             "forecast": forecast,
@@ -246,16 +241,16 @@ class Review:
             level: By default, the coarsest up to a month that has enough periods for each rule.
             group: A level of the structure. By default the bottom, so that nothing counts twice.
         """
-        plan, outcomes = self.plan, self.outcomes
+        plan, actuals = self.plan, self.actuals
         check_choice("level", level, (None, *plan.periods["level"].unique()))
         check_choice("group", group, (None, *([] if plan.groups is None else plan.groups.unique())))
         levels = self.usual_levels if level is None else [level]
-        scored = np.count_nonzero(~np.isnan(outcomes.actual), axis=0)
+        scored = np.count_nonzero(~np.isnan(actuals.actual), axis=0)
         over = next((own for own in levels if scored[self._periods(own)].any()), levels[0])
-        found = [rules.misses(outcomes, self._periods(over))]
-        records = (rules.biased(outcomes, self.earlier, own) for own in levels)
+        found = [rules.misses(actuals, self._periods(over))]
+        records = (rules.biased(actuals, self.earlier, own) for own in levels)
         found.append(next((rows for rows in records if rows.shape[1]), pd.DataFrame()))
-        quiet = rules.silent(outcomes, [outcomes, *self.earlier][-1].origin)
+        quiet = rules.silent(actuals, [actuals, *self.earlier][-1].origin)
         if len(quiet):  # which explains any other miss of theirs
             found = [rows[~rows["series"].isin(quiet["series"])] for rows in found if rows.shape[1]]
             found.append(quiet)
@@ -277,50 +272,30 @@ class Review:
     @cached_property
     def usual_levels(self) -> list[str]:
         """The levels of up to a month, coarsest first, or else the finest."""
-        outcomes, levels = self.outcomes, self.plan.periods["level"]
-        lengths = pd.Series(outcomes.stops - outcomes.starts).groupby(levels, sort=False).mean()
-        short = (lengths * outcomes.grid.frequency.seconds <= _LONGEST_MONTH) & outcomes.grid.dated
+        actuals, levels = self.actuals, self.plan.periods["level"]
+        lengths = pd.Series(actuals.stops - actuals.starts).groupby(levels, sort=False).mean()
+        short = (lengths * actuals.grid.frequency.seconds <= _LONGEST_MONTH) & actuals.grid.dated
         return list(lengths.index[short][::-1]) or [levels.iloc[0]]
 
     @cached_property
     def remarks(self) -> list[Note]:
         """The notes as data. Those on series count the plan's."""
-        plan, outcomes, panel = self.plan, self.outcomes, self.outcomes.panel
-        notes = [note for note in panel.remarks if note.series is None]
-        span = f"{panel.grid.label(0)} to {panel.grid.label(panel.grid.length - 1)}"
-        unscored = np.isnan(outcomes.actual) & ~np.isnan(plan.columns["forecast"])
-        if unscored.all():
-            dates = plan.periods["ds"].astype(str).iloc[0], plan.periods["end"].astype(str).max()
-            detail = f"the plan is for {dates[0]} to {dates[1]}, and the actuals are from {span}"
-            notes.append(Note("review", f"no period of the plan can be scored yet: {detail}"))
+        plan, grid = self.plan, self.actuals.grid
+        notes = [note for note in self.actuals.panel.remarks if note.series is None]
+        if np.isnan(self.actuals.actual).all():
+            first, last = (
+                plan.periods["ds"].astype(str).iloc[0],
+                plan.periods["end"].astype(str).max(),
+            )
+            detail = (
+                f"no period of the plan can be scored yet: the plan is for {first} to {last}, and "
+                f"the actuals are from {grid.label(0)} to {grid.label(grid.length - 1)}"
+            )
+            notes.append(Note("review", detail))
         elif np.isnan(self.naive).all():
             detail = "the actuals have nothing from before the plan, so there is no naive forecast"
             notes.append(Note("review", f"{detail} to compare with"))
-        closed = np.flatnonzero(outcomes.closed)
-        if len(closed := closed[(closed >= outcomes.origin) & (closed < outcomes.stops.max())]):
-            days = listed(panel.grid.labels(closed).astype(str), 5).replace("'", "")
-            notes.append(Note("gaps", f"no series has a value on {days}, which count as closed"))
-        sold = outcomes.values[outcomes.unplanned, max(int(outcomes.origin), 0) :]
-        if (totals := np.nansum(sold, axis=1)).any():
-            largest = series_name(panel.keys, int(outcomes.unplanned[totals.argmax()]))
-            detail = (
-                f"{np.count_nonzero(totals):,} series not in the plan sold {totals.sum():,.12g}"
-            )
-            notes.append(
-                Note("review", f"{detail}, which no total counts. The largest is {largest}")
-            )
-            if (unknown := outcomes.leaf >= len(panel)).any():
-                notes.append(Note("unmatched", _perhaps_renamed(plan, unknown, largest)))
-        lost = np.diff(outcomes.summing.indptr) == 0
-        notes += noted(
-            "review", "not scored, as the series under it are not known. Give the structure", lost
-        )
-        detail = "not in the actuals, so not scored. If it sold nothing, pass absent='zero'"
-        notes += noted("gaps", detail, outcomes.absent)
-        scorable = ~unscored.all(axis=0)
-        gaps = unscored[:, scorable].sum(axis=1) * ~(lost | outcomes.absent)
-        detail = "{count} {period is|periods are} not scored, as actuals are missing"
-        return notes + noted("gaps", detail, gaps)
+        return notes + self.mismatches
 
     @property
     def notes(self) -> pd.DataFrame:
@@ -348,7 +323,7 @@ class Review:
         return frame[known.ravel()].reset_index(drop=True)
 
     def __repr__(self) -> str:
-        over = self.plan.periods["level"][self.outcomes.over].value_counts(sort=False)
+        over = self.plan.periods["level"][self.actuals.over].value_counts(sort=False)
         periods = joined([period_count(level, count) for level, count in over.items()])
         return f"<Review: {len(self.plan.keys):,} series, {periods or 'no period'} completed>"
 
@@ -373,7 +348,10 @@ def _scores(cells: dict[str, Floats]) -> tuple[float, ...]:
     def wape(name: str, among: Mask | slice = slice(None)) -> float:
         return float(ratio(np.abs(cells[name] - actual)[among].sum(), np.abs(actual[among]).sum()))
 
-    inside = coverage(actual, cells["lower"], cells["upper"]) if "lower" in cells else np.nan
+    inside = np.array(np.nan)
+    if "lower" in cells:  # a row that was typed in may have no range
+        lower, upper = cells["lower"], cells["upper"]
+        inside = coverage(np.where(np.isnan(lower + upper), np.nan, actual), lower, upper)
     return (
         actual.sum(),
         forecast.sum(),

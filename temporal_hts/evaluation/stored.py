@@ -1,10 +1,7 @@
-"""A plan read back from its table, which is all that is kept of it from one month to the next."""
+"""A plan as its table shows it, which is all that is kept of it from one month to the next."""
 
-import re
 from dataclasses import dataclass, replace
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,24 +10,16 @@ from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.calendar.frequency import DAY, MONTHS, WEEKDAYS, Frequency
 from temporal_hts.calendar.grid import Grid
 from temporal_hts.calendar.names import level_unit
-from temporal_hts.errors import InputError, check_cells, listed
-from temporal_hts.hierarchy.structure import ALL, TOTAL
-from temporal_hts.io.cells import Spelling, is_text, row_name
+from temporal_hts.errors import InputError, listed
+from temporal_hts.hierarchy.structure import ALL
+from temporal_hts.io.cells import Spelling
 from temporal_hts.io.dates import Times, read_times
-from temporal_hts.io.files import EXCEL, read_sheet
-from temporal_hts.io.keys import bare_labels, group_rows, key_text, match_keys
-from temporal_hts.io.numbers import read_numbers
-from temporal_hts.io.sheet import Sheet
+from temporal_hts.io.keys import match_keys
 from temporal_hts.io.spacing import natural_grid, period_numbers
-from temporal_hts.io.table import as_sheet, with_names
-from temporal_hts.planning.handover import TABLE_SHEET, sheet_names
-from temporal_hts.planning.plan import Plan
-from temporal_hts.typing import How, Table
+from temporal_hts.typing import How
 
-_NEEDED = ("level", "ds", "end", "forecast")
-_OPTIONAL = ("statistical", "base", "actual", "group")
-_QUANTILE = r"[qQ](0\.\d+|\d(\.\d+)?e-\d+)"
-_MONTH, _HOUR = Frequency("month"), 3600
+_MONTH = Frequency("month")
+_TELLING_SERIES = 1000  # enough to show how periods combine
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +33,9 @@ class StoredPlan:
         columns: `forecast`, `statistical` and `actual` and, if there are two quantiles, the
             outermost as `lower` and `upper`.
         nominal: The share of outcomes that should lie between those.
+        adjusted: Whether it has the forecasts before overrides.
         name: What messages call it.
+        totals: How many rows were left out as totals that a reader had added.
     """
 
     keys: pd.DataFrame
@@ -56,62 +47,29 @@ class StoredPlan:
     nominal: float | None
     adjusted: bool
     name: str
+    totals: int
 
-    @classmethod
-    def read(cls, plan: Plan | Table, spelling: Spelling, name: str = "The plan") -> "StoredPlan":
-        """From a `Plan`, its frame or its file. `spelling` is that of the actuals."""
-        sheet = _plan_sheet(plan)
-        frame = with_names(sheet.frame, (*_NEEDED, *_OPTIONAL))
-        if missing := [column for column in _NEEDED if column not in frame]:
-            raise InputError(
-                f"{name} has no column {listed(missing)}, so it is not the table of a plan. Its "
-                f"columns are {listed(frame, 20)}"
-            )
-        if frame.empty:
-            raise InputError(f"{name} has no rows")
-        quantiles = {float(c[1:]): c for c in frame.columns if re.fullmatch(_QUANTILE, str(c))}
-        keys, grouped = _key_columns(frame, list(quantiles.values()))
-        series, labels = group_rows(frame, keys)
-        order = pd.unique(series)  # the plan's own, which has upper nodes first
-        series, labels = np.argsort(order)[series], labels.iloc[order].reset_index(drop=True)
-        own = replace(sheet.spelling, dayfirst=spelling.dayfirst, timezone=spelling.timezone)
-        period, periods, first, last = _periods(frame, own)
-        check_cells(name, len(labels), len(periods))
-        twice = pd.Index(series * len(periods) + period).duplicated()
-        if twice.any() and not _clocks_went_back(first.by_row[period[twice]]):
-            where = row_name(frame.index, int(twice.argmax()))
-            raise InputError(f"{name} has two rows for one series and period, as in {where}")
+    @cached_property
+    def planned(self) -> Mask:
+        """Series by periods: those that have a row."""
+        return ~np.isnan(self.columns["forecast"])
 
-        def matrix(column: str) -> Floats:
-            values = np.full((len(labels), len(periods)), np.nan)
-            try:
-                numbers = read_numbers(frame[column], own)
-            except InputError:  # the actuals' decimal mark counts only where the plan's is in doubt
-                numbers = read_numbers(frame[column], replace(own, decimal=spelling.decimal))
-            values[series[~twice], period[~twice]] = numbers[~twice]
-            return values
-
-        columns = {"forecast": matrix("forecast")}
-        adjusted = "statistical" in frame
-        columns["statistical"] = matrix("statistical") if adjusted else columns["forecast"]
-        columns["actual"] = matrix("actual") if "actual" in frame else 0 * columns["forecast"]
-        nominal = None
-        if len(quantiles) > 1:
-            low, high = min(quantiles), max(quantiles)
-            columns |= {"lower": matrix(quantiles[low]), "upper": matrix(quantiles[high])}
-            nominal = high - low
-        example = np.unique(series, return_index=True)[1]
-        groups = (
-            frame["group"].iloc[example].astype(str).reset_index(drop=True) if grouped else None
+    def without_totals(self, series: Mask) -> "StoredPlan":
+        """The same less some series, which a reader added as totals."""
+        keys, groups = (
+            None if x is None else x[~series].reset_index(drop=True)
+            for x in (self.keys, self.groups)
         )
-        return cls(labels, groups, periods, first, last, columns, nominal, adjusted, name)
+        columns = {name: x[~series] for name, x in self.columns.items()}
+        totals = self.totals + int(self.planned[series].sum())
+        return replace(self, keys=keys, groups=groups, columns=columns, totals=totals)
 
     @cached_property
     def bottom(self) -> Mask:
         """The series that are no sum of others."""
         summed = (self.keys.astype(str) == ALL).any(axis="columns")
         if self.groups is not None:
-            summed |= self.groups.str.fullmatch(r"depth \d+")
+            summed |= self.groups.str.fullmatch(r"depth \d+", na=False)
         return np.asarray(~summed)
 
     @cached_property
@@ -154,13 +112,13 @@ class StoredPlan:
     def how(self) -> How:
         """How the plan's periods combine: the rule that comes nearest to its coarser rows."""
         first, last, forecast = self.first.by_row, self.last.by_row, self.columns["forecast"]
-        fine, errors = self.finest, np.zeros(4)
+        fine, errors, forecast = self.finest, np.zeros(4), forecast[:_TELLING_SERIES]
         for period in range(len(fine), len(first)):
             inside = fine[(first[fine] >= first[period]) & (last[fine] <= last[period])]
             if len(inside) > 1 and first[period] >= first[0] and last[period] <= last[fine[-1]]:
-                own = forecast[:1000, inside]
+                own = forecast[:, inside]
                 rules = np.array([own.sum(axis=1), own.mean(axis=1), own[:, 0], own[:, -1]])
-                errors += np.nansum(np.abs(rules - forecast[:1000, period]), axis=1)
+                errors += np.nansum(np.abs(rules - forecast[:, period]), axis=1)
         hows: tuple[How, ...] = ("sum", "mean", "first", "last")
         return hows[errors.argmin()] if self.has_own_level else "sum"
 
@@ -195,36 +153,10 @@ class StoredPlan:
             np.where(by_days, grid.locate(last + DAY), ends + 1),
         )
 
-    def refuse_respelled(self, keys: pd.DataFrame) -> None:
-        """Refuse a label that the actuals' `keys` have only in another spelling, as "n1" for "N1".
-
-        Two labels that this plan has side by side, in one period, are different series.
-        """
-        for name in self.keys.columns:
-            own, known = key_text(self.keys[name]), key_text(keys[name]).drop_duplicates()
-            if (own == ALL).any():
-                known = pd.concat([known, own[own == ALL].head(1)], ignore_index=True)
-            unknown = own[pd.Index(known).unique().get_indexer(own) < 0].drop_duplicates()
-            if unknown.empty:
-                continue
-            spellings = dict(zip(bare_labels(known), known, strict=True))
-            planned = ~np.isnan(self.columns["forecast"])
-            for label, bare in zip(unknown, bare_labels(unknown), strict=True):
-                if (other := spellings.get(bare)) is None:
-                    continue
-                rows = np.flatnonzero((own == label) | (own == other))
-                twins = self.keys.iloc[rows].drop(columns=name)
-                counts = pd.DataFrame(planned[rows]).groupby(match_keys(twins, twins)).sum()
-                if counts.to_numpy().max() < 2:
-                    raise InputError(
-                        f"{self.name} has {name}={label!r}, where the actuals have {other!r}. If "
-                        "they are one, spell them alike. If not, give one a name of its own"
-                    )
-
-    def column_of(self, other: "StoredPlan", name: str) -> Floats:
-        """A column of another plan for these series and periods, with NaN where it has none."""
-        rows, periods = other.rows_of(self.keys), other.periods_of(self)
-        padded = np.pad(other.columns[name], (0, 1), constant_values=np.nan)
+    def forecasts_of(self, other: "StoredPlan") -> Floats:
+        """Another plan's forecasts for these series and periods, with NaN where it has none."""
+        rows, periods = other.rows_of(self.keys), other._periods_of(self)
+        padded = np.pad(other.columns["forecast"], (0, 1), constant_values=np.nan)
         return np.asarray(padded[rows[:, None], periods])
 
     def rows_of(self, keys: pd.DataFrame) -> Ints:
@@ -236,74 +168,16 @@ class StoredPlan:
             )
         return match_keys(self.keys, keys)
 
-    def periods_of(self, other: "StoredPlan") -> Ints:
+    def _periods_of(self, other: "StoredPlan") -> Ints:
         """This plan's period with the dates of each of the other's, or -1."""
         own, wanted = (
-            pd.DataFrame({"first": _instants(plan.first), "last": _instants(plan.last)})
+            pd.DataFrame({"first": instants(plan.first), "last": instants(plan.last)})
             for plan in (self, other)
         )
         return match_keys(own, wanted)
 
 
-def _plan_sheet(plan: Plan | Table) -> Sheet:
-    if isinstance(plan, Plan):
-        return as_sheet(plan.to_frame())
-    if isinstance(plan, str | PathLike) and Path(plan).suffix.lower() in EXCEL:
-        sheets = sheet_names(plan)
-        if TABLE_SHEET in sheets:
-            return read_sheet(plan, sheet=TABLE_SHEET)
-        if len(sheets) > 1:  # the table, and what a planner has added after it
-            return read_sheet(plan, sheet=0)
-    return as_sheet(plan)
-
-
-def _key_columns(frame: pd.DataFrame, quantiles: list[str]) -> tuple[list[str], bool]:
-    """The keys, and whether `group` is the plan's own column and not one of them.
-
-    They come before `level`, unless columns were moved. Any after it are a reader's remarks.
-    """
-    results = {*_NEEDED, *_OPTIONAL, *quantiles}
-    others = [column for column in frame.columns if column not in results]
-    before = frame.columns[: frame.columns.get_loc("level")]
-    if "group" in before and not set(str(frame["group"].iloc[-1]).split("/")) <= {*others, TOTAL}:
-        others = [column for column in frame.columns if column in (*others, "group")]
-    keys = [column for column in others if column in before]
-    if keys != others and frame.duplicated([*keys, "level", "ds"]).any():
-        keys = others
-    return keys, "group" in frame and "group" not in keys
-
-
-def _periods(frame: pd.DataFrame, spelling: Spelling) -> tuple[Ints, pd.DataFrame, Times, Times]:
-    """Each row's period, the distinct periods in order, and their first and last times."""
-    dates = pd.concat([frame["ds"], frame["end"].rename("ds")])
-    times = read_times(dates, spelling, strays=True)  # together, as they are spelled alike
-    first, last = np.split(_instants(times), 2)
-    level, names = pd.factorize(key_text(frame["level"]))
-    if (level < 0).any():
-        raise InputError(f"Column 'level' is empty in {row_name(frame.index, int(level.argmin()))}")
-    lengths = pd.Series(last - first).groupby(level).mean().to_numpy()
-    rank = np.argsort(np.argsort(lengths, kind="stable"))[level]
-    period = group_rows(pd.DataFrame({"level": rank, "ds": first}), ["level", "ds"])[0]
-    example = np.unique(period, return_index=True)[1]
-    periods = pd.DataFrame({"level": names[level[example]].astype(str)})
-    parsed = []
-    for name, rows in (("ds", example), ("end", example + len(frame))):
-        parsed.append(
-            own := replace(times, cells=replace(times.cells, codes=times.cells.codes[rows]))
-        )
-        if not is_text(dates):
-            periods[name] = dates.array.take(rows)
-        else:
-            periods[name] = own.by_row.astype("M8[s]" if own.dated else np.int64)
-    return period, periods, parsed[0], parsed[1]
-
-
-def _clocks_went_back(repeated: Ints) -> bool:
-    """Whether times that a file has twice are one hour of a night. Only the first is scored."""
-    return bool(np.ptp(repeated) < _HOUR and 0 < repeated[0] % DAY < 4 * _HOUR)
-
-
-def _instants(times: Times) -> Ints:
+def instants(times: Times) -> Ints:
     """Local times, but for the hour that comes twice when clocks go back."""
     if times.real is None or not (times.local % DAY).any():
         return times.by_row

@@ -70,11 +70,8 @@ class Unreconciled:
         for block in self._blocks:
             constraints = block.constraints
             past = spec.summed(constraints.actual + constraints.unrecorded)
-            nonnegative, whole = constraints.nonnegative, constraints.whole
-            if (structure := spec.structure) is not None:
-                nonnegative = structure.all_of(nonnegative, structure.summing.data > 0)
-                whole = structure.all_of(whole, structure.summing.data % 1 == 0)
-            whole = whole & (timeline.how != "mean")
+            nonnegative = spec.nonnegative(constraints.nonnegative)
+            whole = spec.whole(constraints.whole) & (timeline.how != "mean")
             for stage in np.unique(timeline.stage_of).tolist():
                 rows = np.flatnonzero(timeline.stage_of == stage)
                 cells = slice(block.first, block.first + len(past)), rows

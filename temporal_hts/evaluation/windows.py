@@ -5,15 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from temporal_hts.arrays import Ints
+from temporal_hts.arrays import Floats, Ints
 from temporal_hts.evaluation.trials import Outcomes, Trial
 from temporal_hts.evaluation.unreconciled import Unreconciled
 from temporal_hts.hierarchy.history import Sums
+from temporal_hts.io.keys import match_keys
 from temporal_hts.metrics import known_mean
 from temporal_hts.models.model import Model
 from temporal_hts.notes import Note
 from temporal_hts.panel.batch import Regressors
 from temporal_hts.panel.buckets import first_observed, gather
+from temporal_hts.panel.lifecycle import Lifecycle
 from temporal_hts.panel.origins import Window
 from temporal_hts.panel.panel import Panel
 from temporal_hts.planning.base import BaseForecasts
@@ -37,22 +39,23 @@ def held_out_regressors(panel: Panel, rows: Ints, origin: int, horizon: int) -> 
 
 
 class Origin:
-    """`joint` says to draw each forecast's paths, for the scores of all its values together."""
+    """The forecasts from one cutoff.
+
+    Attributes:
+        past: The panel as it was then, whose series are the `rows` of the whole `panel`.
+        joint: Whether to draw each forecast's paths, for the scores of all its values together.
+    """
 
     def __init__(self, panel: Panel, window: Window, *, joint: bool = False) -> None:
-        self.past, rows = panel.window(window.train)
-        self.window, self.joint = window, joint
-        self.outcomes, self.horizon = (
-            panel.values[rows, window.test],
-            window.test.stop - window.test.start,
-        )
-        self.future = held_out_regressors(panel, rows, window.test.start, self.horizon)
+        self.panel, self.window, self.joint = panel, window, joint
+        self.past, self.rows = panel.window(window.train)
+        self.horizon = window.test.stop - window.test.start
         self.cutoff = panel.grid.labels(np.array([window.train.stop - 1]))[0]
-        self.rows, self.notes = rows, list[Note]()
+        self.notes: list[Note] = []
 
     def own(self, name: str, model: Model, fitting: FitOptions, options: ReconcileOptions) -> Trial:
         """A model's own forecasts, at the data's level."""
-        past, shape, test = self.past, self.outcomes.shape, self.window.test
+        past, shape, test = self.past, (len(self.past), self.horizon), self.window.test
         if fitting.season_length is not None and model.season() is None:
             model = replace(model, season_length=fitting.season_length)
         forecast = self.known(fitting).forecast(model, past, self.horizon)
@@ -65,7 +68,7 @@ class Origin:
             None,
             forecast.index,
             np.arange(test.start, test.stop + 1),
-            self.outcomes,
+            self.panel.values[self.rows, test],
             past.values,
             fitting.season_length or past.season_length,
         )
@@ -74,7 +77,12 @@ class Origin:
         return Trial.of(name, outcomes, forecast.mean.reshape(shape), quantiles, paths)
 
     def known(self, fitting: FitOptions) -> FitOptions:
-        return replace(fitting, future=self.future, whole_panel=False)
+        """The options for `past`. A series that a life cycle adds has its model's regressors."""
+        rows = self.rows
+        if fitting.lifecycle is not None and self.panel.regressors:
+            rows = rows[Lifecycle.read(fitting.lifecycle, self.past, every_series=False).sources]
+        future = held_out_regressors(self.panel, rows, self.window.test.start, self.horizon)
+        return replace(fitting, future=future, whole_panel=False)
 
     def planned(
         self,
@@ -89,9 +97,8 @@ class Origin:
         """
         if base is None:
             base = BaseForecasts.fit(Specification(self.past, self.horizon, self.known(fitting)))
-        spec, levels = base.spec, list(self._outcomes(base.spec))
-        rows = np.full(len(spec.keys), -1)
-        rows[spec.nodes] = self.rows
+        spec, values, rows = base.spec, *self._recorded(base.spec)
+        levels = list(self._outcomes(spec, values))
         self.notes += filter(None, (_of_the_data(note, rows) for note in base.remarks))
         for name, variant in variants.items():
             own, paths = variant or options, None
@@ -106,30 +113,39 @@ class Origin:
                 quantiles = {q: plan.columns[f"q{q}"] for q in own.quantiles}
                 if self.joint:
                     paths = plan.sample(own.paths, own.seed).reshape(-1, *mean.shape)
-            for rows, outcomes in levels:
-                at_level = {q: values[:, rows] for q, values in quantiles.items()}
-                drawn = None if paths is None else paths[:, :, rows]
-                yield Trial.of(name, outcomes, mean[:, rows], at_level, drawn)
+            for periods, outcomes in levels:
+                at_level = {q: x[:, periods] for q, x in quantiles.items()}
+                drawn = None if paths is None else paths[:, :, periods]
+                yield Trial.of(name, outcomes, mean[:, periods], at_level, drawn)
 
-    def _outcomes(self, spec: Specification) -> Iterator[tuple[Ints, Outcomes]]:
+    def _recorded(self, spec: Specification) -> tuple[Floats, Ints]:
+        """The values of the plan's bottom series, and each series' row in the panel or else -1."""
+        history, rows, future = self.past.values, self.rows, self.panel.values[:, self.window.test]
+        if spec.lifecycle is not None:  # which may add series that have no rows yet, or none at all
+            history, rows = spec.lifecycle.recorded, match_keys(self.panel.keys, spec.panel.keys)
+        values = np.hstack([history, np.where(rows[:, None] >= 0, future[rows], np.nan)])
+        of_nodes = np.full(len(spec.keys), -1)
+        of_nodes[spec.nodes] = rows
+        return values, of_nodes
+
+    def _outcomes(self, spec: Specification, values: Floats) -> Iterator[tuple[Ints, Outcomes]]:
         """Each level's rows of the timeline, and what every series did in them."""
         timeline, keys, length = spec.timeline, spec.keys, self.past.values.shape[1]
-        history, values = self.past.values, np.hstack([self.past.values, self.outcomes])
         if (structure := spec.structure) is not None:
             values = values[np.argsort(spec.nodes)]
             sums = Sums.of(structure.aggregation, values, values)
             values = np.vstack(
                 [np.where((sums.gaps > 0) | (sums.children == 0), np.nan, sums.totals), values]
             )
-            history = values[:, :length]
             # Structures that order the same keys differently must name their groups alike.
             names = [
                 "/".join(sorted(n.split("/"), key=[*self.past.keys.columns, *n.split("/")].index))
                 for n in structure.names
             ]
             keys = keys.assign(group=np.array(names)[structure.groups])
-        launched = np.arange(values.shape[1]) >= first_observed(values)[:, None]
-        values = np.where(launched, values, 0.0)
+        history, first = values[:, :length], first_observed(values)[:, None]
+        waiting = (np.arange(values.shape[1]) < first) & (first < values.shape[1])
+        values = np.where(waiting, 0.0, values)
         y = (
             timeline.past @ values[:, length - timeline.back : length].T
             + timeline.ahead @ values[:, length:].T

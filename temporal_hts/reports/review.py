@@ -46,7 +46,7 @@ _EXCEPTIONS: dict[str, tuple[str, Format]] = {
 
 
 def review_report(review: Review, path: str | PathLike[str]) -> None:
-    plan, grid, scores = review.plan, review.outcomes.grid, review.scores()
+    plan, grid, scores = review.plan, review.actuals.grid, review.scores()
     scored = [level for level in review.usual_levels if level in set(scores["level"])]
     level = (scored or review.usual_levels)[0]
     unit = level_unit(level) or "period"
@@ -111,7 +111,7 @@ def _total(review: Review, level: str) -> Chart:
     rows: Ints = np.flatnonzero(plan.bottom)
     if plan.groups is not None:
         rows = np.flatnonzero(plan.groups == plan.groups.iloc[0])
-    actual = review.outcomes.actual[np.ix_(rows, periods)]
+    actual = review.actuals.actual[np.ix_(rows, periods)]
     # Like with like: once a period is scored, every line counts only the series that were.
     scored = ~np.isnan(actual).all(axis=0)
     counted = ~np.isnan(actual) | ~scored
@@ -133,7 +133,7 @@ def _total(review: Review, level: str) -> Chart:
         traces.append(Trace("Before overrides", x, before, "dashed", "override"))
     traces.append(Trace("Plan", x, total(plan.columns["forecast"]), "line", "forecast"))
     kind: Literal["points", "line"] = "points" if scored.sum() < 4 else "line"
-    return Chart([*traces, Trace("Actual", x, total(review.outcomes.actual), kind, "actual")])
+    return Chart([*traces, Trace("Actual", x, total(review.actuals.actual), kind, "actual")])
 
 
 def _accuracy(review: Review, scores: pd.DataFrame) -> Table:

@@ -157,3 +157,24 @@ def test_errors_name_the_model_and_the_series():
         th.backtest(frame(Y), MODELS, 6, windows=20)
     with pytest.raises(th.InputError, match=r"'mine'.*NaN.*s000"):
         th.backtest(frame(Y), {"mine": lambda y, h: [np.nan] * h}, 6, windows=2)
+
+
+@pytest.mark.parametrize("structure", [None, "item"])
+def test_a_life_cycle_adds_series_that_launch_after_the_cutoff(structure):
+    old = frame(np.full((2, 30), 100.0), item=["old", "other"])
+    new = old[(old["item"] == "old") & (old["ds"] >= "2021-05")].assign(item="new", y=40.0)
+    data = pd.concat([old, new]).assign(promo=lambda x: 1.0 * (x["ds"].dt.month == 2))
+    life = pd.DataFrame({"item": ["new", "never"], "like": "old", "scale": [0.5, 0.1]})
+    options = {"windows": 1, "lifecycle": life, "regressors": "promo"}
+    result = th.backtest(data, th.ETS(), 3, levels="M", structure=structure, **options)
+    rows = result.forecasts.set_index("item")
+    np.testing.assert_allclose(rows.loc["new", "forecast"], 50, rtol=0.01)
+    assert rows.loc["new", "y"].tolist() == [0, 40, 40] and rows.loc["never", "y"].isna().all()
+    assert structure is None or rows.loc["<all>", "y"].tolist() == [200, 240, 240]
+    with pytest.raises(th.InputError, match="lifecycle= is for plans"):
+        th.backtest(data, th.ETS(), 3, **options)
+
+
+def test_cutoffs_take_no_other_choice_of_origins():
+    with pytest.raises(th.InputError, match="drop windows= and step="):
+        th.backtest(Y, th.Naive(), 3, cutoffs=[40], step=2)

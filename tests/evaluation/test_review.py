@@ -107,6 +107,77 @@ def test_a_key_that_the_plan_spells_otherwise_is_never_passed_over(absent):
     assert len(th.review(both, SALES, absent=absent).scores())
 
 
+@pytest.fixture(scope="module", params=[None, "state/store/item"])
+def table(request):
+    options = {"structure": request.param, "model": NAIVE, "quantiles": [0.1, 0.9]}
+    plan = th.forecast(SALES[SALES["ds"] < "2025"], 3, **options)
+    return plan.to_frame().astype(dict.fromkeys(["state", "store", "item", "level"], str))
+
+
+def edited(table, column, value):
+    """With one cell changed, in the first row of a bottom series."""
+    return table.assign(**{column: table[column].mask(table.index == len(table) - 4, value)})
+
+
+@pytest.mark.parametrize("absent", [None, "zero"])
+def test_a_row_that_strayed_from_its_series_is_refused(table, absent):
+    with pytest.raises(th.InputError, match=r"store='Sl'.*just where it has none for.*store='S1'"):
+        th.review(edited(table, "store", "Sl"), SALES, absent=absent)
+
+
+@pytest.mark.parametrize("absent", ["missing", "zero"])
+def test_a_key_that_the_actuals_respell_later_is_never_passed_over(table, absent):
+    def renamed(name):
+        later = (SALES["store"] == "N1") & (SALES["ds"] >= "2025-03")
+        return SALES.assign(store=SALES["store"].mask(later, name))
+
+    with pytest.raises(th.InputError, match=r"a new series.*'n1'.*the plan has.*'N1'"):
+        th.review(table, renamed("n1"), absent=absent)
+    with pytest.warns(th.DataWarning, match=r"'N1'.*stopped selling just as.*'Nord'"):
+        th.review(table, renamed("Nord"), absent=absent)
+    with pytest.warns(th.DataWarning, match=r"a previous plan has.*'Nord'.*lacks.*'N1'"):
+        th.review(table, SALES, previous=table.replace("N1", "Nord"), absent=absent)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_launch_is_no_sign_of_a_new_name(table):
+    launch = SALES[(SALES["store"] == "N1") & (SALES["ds"] >= "2025-03")].assign(store="N3")
+    result = th.review(table, pd.concat([SALES, launch]))
+    pd.testing.assert_frame_equal(result.scores(), th.review(table, SALES).scores())
+
+
+def test_blank_cells_and_rows_that_were_cut(table):
+    expected = th.review(table, SALES).scores()
+    with pytest.raises(th.InputError, match=f"no forecast in row {len(table) - 4}"):
+        th.review(edited(table, "forecast", np.nan), SALES)
+    with pytest.warns(th.DataWarning, match="1 period is not scored, as the plan's table has no"):
+        th.review(table.drop(len(table) - 4), SALES)
+    typed = edited(table.assign(statistical=table["forecast"]), "statistical", np.nan)
+    for same in (typed, edited(table, "actual", np.nan), edited(table, "level", "m")):
+        pd.testing.assert_frame_equal(th.review(same, SALES).scores(), expected)
+    unranged = th.review(edited(table, "q0.1", np.nan), SALES).scores()
+    assert unranged["wape"].equals(expected["wape"]) and unranged["coverage"].notna().all()
+
+
+@pytest.mark.parametrize("kind", ["frame", "csv", "xlsx"])
+def test_totals_that_a_reader_added_are_left_out(table, kind, tmp_path):
+    by_period = table.groupby(["level", "ds", "end"], as_index=False)["forecast"].sum()
+    whole, expected = pd.DataFrame({"forecast": [1e4]}), th.review(table, SALES).scores()
+    for rows in (
+        whole,
+        whole.assign(state="Grand total"),
+        whole.assign(level="Total"),
+        by_period.assign(state="North total"),
+        by_period.assign(state="Total", store="Total", item="Total"),
+    ):
+        plan = pd.concat([table, rows], ignore_index=True)
+        if kind != "frame":
+            th.write(plan, plan := tmp_path / f"plan.{kind}")
+        result = th.review(plan, SALES, absent="zero")
+        pd.testing.assert_frame_equal(result.scores(), expected)
+        assert "totals" in set(result.notes["note"])
+
+
 def test_the_new_periods_are_enough():
     plan = th.forecast(SALES[SALES["ds"] < "2025-03"], 6, model=NAIVE)
     to_march = SALES[SALES["ds"] <= "2025-03-01"]
