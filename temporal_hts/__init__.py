@@ -1,6 +1,6 @@
 """Forecasting with temporal hierarchies: `import temporal_hts as th`."""
 
-import temporal_hts.cli.interrupts  # noqa: F401  (first, so that Ctrl-C is one message at once)
+import temporal_hts.cli.loading  # noqa: F401  (first, so that Ctrl-C is one message at once)
 
 # isort: split
 from importlib import import_module

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
-from typing import Any
 
 MAX_HORIZON = 100_000
 MAX_CELLS = 500_000_000
@@ -44,7 +43,7 @@ class FallbackWarning(UserWarning):
     """
 
 
-def check_count(name: str, value: Any, *, least: int = 1, most: int | None = None) -> int:
+def check_count(name: str, value: object, *, least: int = 1, most: int | None = None) -> int:
     """Return `value` as an int, if it is a whole number in range."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
@@ -53,7 +52,7 @@ def check_count(name: str, value: Any, *, least: int = 1, most: int | None = Non
     return int(value)
 
 
-def check_horizon(value: Any) -> int:
+def check_horizon(value: object) -> int:
     return check_count("horizon", value, most=MAX_HORIZON)
 
 
@@ -66,18 +65,18 @@ def check_cells(what: str, series: int, periods: int) -> None:
         )
 
 
-def check_between(name: str, value: Any, low: float, high: float) -> float:
+def check_between(name: str, value: object, low: float, high: float) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
         raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
     return float(value)
 
 
-def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
         raise InputError(f"{name} must be one of {listed(choices, 30)}, not {value!r}")
 
 
-def listed(items: Iterable[Any], most: int = 8) -> str:
+def listed(items: Iterable[object], most: int = 8) -> str:
     """Quote the first few items for a message."""
     every = list(items)
     text = ", ".join(repr(item) for item in every[:most])

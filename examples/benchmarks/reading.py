@@ -4,13 +4,13 @@ TEMPORAL_HTS_RELEASE names a folder with that release's `temporal_hts` package i
 the comparisons with the release are left out.
 """
 
+import contextlib
 import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-import pandas as pd
 from harness import RELEASE, main, report, timed
 from speed import command, sales
 
@@ -52,23 +52,64 @@ def read():
 
 
 def write():
-    """A year's plan for 100,000 series, and what the command adds to making it."""
-    frame = sales(100_000)
-    plain, plan = timed(lambda: th.forecast(frame, 12).to_frame(), 2, 2)
+    """A year's plan for 100,000 series, to a CSV file."""
+    plan = th.forecast(sales(100_000), 12, model=th.Naive()).to_frame()
     with tempfile.TemporaryDirectory() as folder:
-        file, out = f"{folder}/sales.csv", f"{folder}/plan.csv"
-        th.write(frame, file)
+        out = f"{folder}/plan.csv"
         report("th.write to CSV: seconds", timed(lambda: th.write(plan, out), 3, 2)[0])
-        report("pandas' to_csv: seconds", timed(lambda: pd.DataFrame.to_csv(plan, out), 1, 2)[0])
-        job, _ = timed(lambda: th.write(th.forecast(file, 12, keys=KEYS).to_frame(), out), 2, 2)
-        arguments = ("forecast", file, "--keys", ",".join(KEYS), "-H", "12", "-q", "--out", out)
-        whole, _ = timed(lambda: command(*arguments), 2)
-    report("frame to frame in Python: seconds", plain)
-    report("CSV to CSV in Python: seconds", job)
-    report("CSV to CSV by the command: seconds", whole)
-    report("the command over the same job in Python: seconds", whole - job, at_most=2)
-    report("the command over frame to frame: seconds", whole - plain, at_most=2)
+        report("pandas' to_csv: seconds", timed(lambda: plan.to_csv(out), 1, 2)[0])
+
+
+def jobs(count):
+    """Write the files of `count` series here. Returns each subcommand's flags and Python call."""
+    frame = sales(count)
+    earlier = frame[frame["ds"] < frame["ds"].unique()[-3]]
+    naive = {"model": th.Naive(), "keys": KEYS}
+    nodes = th.forecast(earlier, 6, structure="family/item", levels="M", method="ols", **naive)
+    nodes = nodes.to_frame()
+    tables = {
+        "sales": frame,
+        "plan": th.forecast(earlier, 12, **naive).to_frame(),
+        "base": nodes[[*KEYS, "ds", "base"]].rename(columns={"base": "forecast"}),
+        "totals": th.forecast(frame, 6, levels="M", model=th.Naive(), keys="family").to_frame(),
+    }
+    for name, table in tables.items():
+        th.write(table, f"{name}.csv")
+    history, structure = "sales.csv --keys family,item", "family/item"
+    return {
+        f"forecast {history} -H 12": lambda: th.forecast("sales.csv", 12, keys=KEYS).to_frame(),
+        f"reorder {history} --lead-time 2": lambda: th.reorder_points("sales.csv", 2, keys=KEYS),
+        f"stock {history} --lead-time 2 --price 5": lambda: th.stock_plan(
+            "sales.csv", 2, price=5, keys=KEYS
+        ).to_frame(),
+        f"backtest {history} -H 6 --windows 2 --models theta": lambda: th.backtest(
+            "sales.csv", th.Theta(), 6, windows=2, keys=KEYS
+        ).scores(),
+        "review plan.csv sales.csv": lambda: th.review("plan.csv", "sales.csv").scores(),
+        f"reconcile base.csv --structure {structure}": lambda: th.reconcile(
+            "base.csv",
+            th.Hierarchy.structural(frame[KEYS].drop_duplicates(), structure),
+            method="wls_struct",
+        ),
+        "apportion totals.csv --history sales.csv --by item --method recent": lambda: th.apportion(
+            "totals.csv", "sales.csv", by="item", method="recent"
+        ),
+    }
+
+
+def commands():
+    """Each subcommand on 100,000 series, CSV to CSV, beside the same job in a running Python."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        # An installed package has its bytecode saved. Without that, each start would compile it.
+        saving = {"PYTHONDONTWRITEBYTECODE": ""}
+        report("start, to --version: seconds", timed(lambda: command("--version", **saving), 3)[0])
+        for line, call in jobs(100_000).items():
+            name, words = line.split()[0], [*line.split(), "--quiet", "--out", "out.csv"]
+            python = timed(lambda call=call: th.write(call(), "out.csv"), 2, 2)[0]
+            whole = timed(lambda words=words: command(*words, **saving), 2)[0]
+            report(f"{name} in Python: seconds", python)
+            report(f"{name} by the command: seconds more", whole - python, at_most=2)
 
 
 if __name__ == "__main__":
-    main(read, write)
+    main(read, write, commands)

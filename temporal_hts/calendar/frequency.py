@@ -14,8 +14,14 @@ Unit = Literal["step", "second", "day", "weekday", "month"]
 DAY = 86_400
 YEAR = 365.25 * DAY
 MONDAY = 4  # day 0, 1 January 1970, was a Thursday
-WEEKDAYS = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
-MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+# In English, whatever the locale.
+WEEKDAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+MONTH_NAMES = (
+    *("january", "february", "march", "april", "may", "june", "july"),
+    *("august", "september", "october", "november", "december"),
+)
+WEEKDAYS = tuple(name[:3].upper() for name in WEEKDAY_NAMES)
+MONTHS = tuple(name[:3].upper() for name in MONTH_NAMES)
 
 _SECONDS = {"step": 1.0, "second": 1.0, "day": DAY, "weekday": DAY * 7 / 5, "month": YEAR / 12}
 _SPELLINGS: dict[str, tuple[Unit, int]] = {

@@ -13,7 +13,9 @@ from temporal_hts.cli.run import Run
 from temporal_hts.cli.values import Listed, SideTable
 from temporal_hts.evaluation.backtest import Study
 from temporal_hts.evaluation.results import TESTS, Test
-from temporal_hts.io.table import find_column
+from temporal_hts.io.dates import read_side_times
+from temporal_hts.io.spacing import positions_on
+from temporal_hts.io.table import Sheet, find_column
 from temporal_hts.panel.origins import Window
 from temporal_hts.planning.specification import Specification
 
@@ -79,13 +81,12 @@ def backtest(
     scoring = {name: options.pop(name) for name in _SCORING if name in options}
     if show != "scores" and run.report is None and any(x is not False for x in scoring.values()):
         raise th.InputError("--metrics, --by, --overall and --weights are for --show scores")
-    if (outside := options.pop("outside", None)) is not None:
-        column = find_column(outside.frame, "cutoff")
-        if column is not None and not {"windows", "step", "cutoffs"} & set(options):
-            options["cutoffs"] = outside.frame[column].unique().tolist()
+    outside = options.pop("outside", None)
     models, methods, horizon, count, step, cutoffs = (options.pop(name, None) for name in _STUDY)
     study = Study(models, methods, options, read=True)
     panel = th.Panel(run.data(), **study.reading)
+    if outside is not None and (count, step, cutoffs) == (None, None, None):
+        cutoffs = _cutoffs(outside, panel)
     windows = study.windows(panel, horizon, count, step, train, cutoffs)
     if run.to_workbook():
         run.expect(_least_rows(study, panel, windows, show, scoring.get("by", ())))
@@ -101,6 +102,15 @@ def backtest(
 
         backtest_report(result, run.report, result.scores(**scoring), metric)
     run.finish(frame, result.remarks)
+
+
+def _cutoffs(outside: Sheet, panel: th.Panel) -> list[object] | None:
+    """Those of forecasts that were made elsewhere, if they have any."""
+    if (column := find_column(outside.frame, "cutoff")) is None:
+        return None
+    spelling, grid = panel.spelling_of(outside.spelling), panel.grid
+    times = read_side_times(outside.frame[column], spelling, "--outside", dated=grid.dated)
+    return list(grid.labels(positions_on(grid, times)))
 
 
 def _least_rows(

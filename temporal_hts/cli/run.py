@@ -10,7 +10,7 @@ import pandas as pd
 
 import temporal_hts as th
 from temporal_hts.cli.console import follow_work, say
-from temporal_hts.cli.interrupts import stop_in_order
+from temporal_hts.cli.loading import loaded
 from temporal_hts.cli.values import Output, SideTable
 from temporal_hts.io.doubts import Doubt
 from temporal_hts.io.files import open_table, read_sheet
@@ -45,7 +45,7 @@ class Run:
         self.options: Options = given
         self.report: str | None = self.outputs.get("report")
         self._doubt: Doubt | None = None
-        stop_in_order()
+        loaded()
         if not self.quiet:
             follow_work(click.get_current_context())
         self._check_outputs()

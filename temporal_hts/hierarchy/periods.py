@@ -1,6 +1,6 @@
 """Aggregation matrices over time."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from scipy import sparse
@@ -42,7 +42,7 @@ def read_factors(factors: object) -> tuple[int, ...]:
     """Distinct aggregation sizes in rising order."""
     if not isinstance(factors, Iterable) or isinstance(factors, str):
         raise InputError(f"factors must be a list of whole numbers, not {factors!r}")
-    checked: Sequence[int] = [check_count("A factor", k, most=MAX_HORIZON) for k in factors]
+    checked = [check_count("A factor", k, most=MAX_HORIZON) for k in factors]
     if not checked:
         raise InputError("factors is empty")
     return tuple(sorted(set(checked)))

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from temporal_hts.arrays import Array, Ints
 from temporal_hts.errors import InputError, listed
-from temporal_hts.io.keys import compact, group_rows, key_text, same_but_for_case
+from temporal_hts.io.keys import bare_labels, compact, group_rows, key_text
 from temporal_hts.io.numbers import read_numbers
 from temporal_hts.io.sheet import Sheet
 from temporal_hts.io.table import DEFAULT_KEY, as_sheet, find_column, need_column
@@ -160,10 +160,8 @@ def from_parents(
         claims = twice["parent"][twice["child"] == name].fillna("none")
         raise InputError(f"Node {name!r} has more than one parent: {listed(claims)}")
     names = pd.Index(pd.concat([links["child"], links["parent"].dropna()]).unique()).sort_values()
+    _refuse_misspelt_parents(links)
     links = links.dropna(subset="parent")
-    parents = links[["parent"]].drop_duplicates()
-    if len(alike := parents["parent"][same_but_for_case(parents)]):
-        raise InputError(f"Parents {listed(alike)} differ only in letter case. Spell them alike")
     if links["weight"].isna().any():
         raise InputError(f"Node {listed(links['child'][links['weight'].isna()])} has no weight")
     above, share = np.full(len(names), -1), np.ones(len(names))
@@ -249,6 +247,20 @@ def _names(column: pd.Series) -> pd.Series:
     """Nodes as text. A column of whole numbers with a blank for the root arrives as floats."""
     text = key_text(column)
     return text.mask(text == "")
+
+
+def _refuse_misspelt_parents(links: pd.DataFrame) -> None:
+    """A parent with no row of its own is a root, which a slip in its name would make by mistake."""
+    roots = links[links["parent"].notna() & ~links["parent"].isin(links["child"])]
+    names = pd.concat([links["child"], roots["parent"].drop_duplicates()], ignore_index=True)
+    bare = bare_labels(names)
+    for place in np.flatnonzero(bare.duplicated() & (names.index >= len(links))):
+        own = roots["child"][roots["parent"] == names[place]]
+        if len(alike := names[(bare == bare[place]) & ~names.isin(own)]) > 1:
+            raise InputError(
+                f"Nodes {listed(alike)} differ only in letter case or punctuation. Spell them "
+                "alike, or if they are different, give each a row as a child with no parent"
+            )
 
 
 def _depths(above: Ints, names: pd.Index) -> Ints:

@@ -61,7 +61,7 @@ class Cells:
 
     def text(self) -> pd.Series:
         """The distinct values, with full-width digits and signs as plain ones."""
-        text = pd.Series(self.distinct.astype(str), dtype="string[pyarrow]").str.strip()
+        text = stripped(self.distinct)
         return (
             text.str.translate(_FULL_WIDTH) if text.str.contains("[\uff01-\uff5e]").any() else text
         )
@@ -103,6 +103,11 @@ def cell_name(column: pd.Series, row: int) -> str:
 def row_name(index: pd.Index, position: int) -> str:
     """A row as the user would find it: by line in a file, and by label in a frame."""
     return f"{'line' if index.name == 'line' else 'row'} {index[position]}"
+
+
+def stripped(labels: pd.Index | pd.Series) -> pd.Series:
+    """Any labels as text, without the spaces around them."""
+    return pd.Series(labels.astype(str), dtype="string[pyarrow]").str.strip()
 
 
 def fullmatch(text: pd.Series, pattern: str) -> pd.Series:

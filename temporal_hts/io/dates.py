@@ -11,7 +11,7 @@ from temporal_hts.arrays import Ints, Mask
 from temporal_hts.calendar.frequency import DAY, MONTHS, YEAR, Frequency
 from temporal_hts.calendar.grid import LabelType, seconds
 from temporal_hts.errors import InputError
-from temporal_hts.io.cells import Cells, Spelling, fullmatch, row_name, sample
+from temporal_hts.io.cells import Cells, Spelling, fullmatch, row_name, sample, stripped
 from temporal_hts.io.doubts import Doubt
 
 _EXCEL_1970 = 25_569
@@ -65,7 +65,7 @@ def read_side_times(column: pd.Series, spelling: Spelling, table: str, *, dated:
 
 def dated_mask(labels: pd.Series | pd.Index) -> Mask:
     """Which labels are spelled as dates, in either order of day and month."""
-    text = _tidy(pd.Series(labels.astype(str), dtype="string[pyarrow]").fillna(""))
+    text = _tidy(stripped(labels).fillna(""))
     packed = fullmatch(text, r"(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?")
     packed |= fullmatch(text, _WEEK_SPAN)
     if fullmatch(text, _FISCAL).any():

@@ -31,7 +31,7 @@ def names_file(text: str) -> bool:
 
 
 def open_table(path: FilePath, encoding: str = "utf-8", sheet: str | int | None = None) -> Sheet:
-    """`read_sheet`, but that a doubt about the encoding or the sheet waits for the other doubts."""
+    """`read_sheet`, with any doubt about the encoding or the sheet kept to ask with the others."""
     try:
         return read_sheet(path, encoding=encoding, sheet=sheet)
     except Unopened as error:

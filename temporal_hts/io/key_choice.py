@@ -19,7 +19,7 @@ from temporal_hts.io.doubts import Doubt
 from temporal_hts.io.keys import Grouping, group_rows
 from temporal_hts.io.numbers import missing_mask, numeric_mask
 from temporal_hts.io.periods import names_a_period, year_of
-from temporal_hts.io.spacing import period_numbers
+from temporal_hts.io.spacing import positions_on
 from temporal_hts.io.table import DEFAULT_KEY
 
 # "label" is text, "remark" is text under a name such as "promo", and "number" may be a code.
@@ -121,7 +121,7 @@ class Candidates:
         """The period of each distinct time or, in a log, its place among them."""
         if self.grid is None:
             return np.arange(len(self.times.local))
-        return period_numbers(self.times, self.grid.frequency) - self.grid.first
+        return positions_on(self.grid, self.times)
 
     @cached_property
     def _time(self) -> Ints:

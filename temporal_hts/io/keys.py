@@ -13,6 +13,7 @@ from temporal_hts.errors import InputError, listed
 from temporal_hts.io.cells import ROWS_AT_ONCE, Cells, decoded, is_text, row_name
 
 _MANY_ROWS = 10_000
+_FIXED_SPACE = "[\u00a0\u202f]"  # as text that was pasted from a web page has
 
 Labels = TypeVar("Labels", pd.Series, pd.Index)
 
@@ -146,8 +147,10 @@ def _ranked(column: pd.Series) -> tuple[Ints, pd.Index]:
 
 
 def _tidy(text: Labels) -> Labels:
-    """Spaces around a label do not count, nor does the way in which its accents are stored."""
-    text = text.str.strip()
+    """Spaces around a label do not count, nor does the way its spaces and accents are stored."""
+    text = text.str.strip("\0").str.strip()  # fixed-width exports pad with nulls
+    if text.str.contains(_FIXED_SPACE).any():
+        text = text.str.replace(_FIXED_SPACE, " ", regex=True)
     return (
         text.str.normalize("NFC")
         if text.str.contains("[\u0300-\u036f\u1100-\u11ff\u3099\u309a]").any()

@@ -7,7 +7,7 @@ import pandas as pd
 
 from temporal_hts.arrays import Floats, Mask
 from temporal_hts.errors import InputError
-from temporal_hts.io.cells import Cells, Spelling, cell_name, fullmatch
+from temporal_hts.io.cells import Cells, Spelling, cell_name, fullmatch, stripped
 from temporal_hts.io.doubts import Doubt
 
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>")
@@ -64,7 +64,7 @@ def count_dashes(column: pd.Series) -> int:
     cells = (
         column.array if isinstance(column.dtype, pd.CategoricalDtype) else pd.Categorical(column)
     )
-    text = pd.Series(cells.categories.astype(str), dtype="string[pyarrow]").str.strip()
+    text = stripped(cells.categories)
     text = text.mask(fullmatch(text, r".*\d.*"), "0")
     if not fullmatch(text, f".*(?:{'|'.join(_DASHES)}).*").any():
         return 0

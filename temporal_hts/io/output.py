@@ -42,7 +42,7 @@ def write(frame: pd.DataFrame, path: FilePath) -> None:
 
 
 def write_any_length(frame: pd.DataFrame, path: FilePath) -> None:
-    """`write`, but that rows which do not fit in a worksheet go on in further ones."""
+    """As `write`, except that rows which do not fit in a worksheet go on in further ones."""
     if frame.columns.nlevels > 1:
         names = [" ".join(map(str, name)).strip() for name in frame.columns]
         frame = frame.set_axis(pd.Index(names), axis="columns")

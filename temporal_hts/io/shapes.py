@@ -10,16 +10,18 @@ from temporal_hts.arrays import Floats, Ints
 from temporal_hts.errors import InputError, listed
 from temporal_hts.io import names
 from temporal_hts.io.cells import Cells, Spelling, is_text, sample
+from temporal_hts.io.date_columns import (
+    clock_column,
+    find_date_columns,
+    join_clock,
+    join_date_columns,
+)
 from temporal_hts.io.dates import holds_dates, read_times
 from temporal_hts.io.doubts import Doubt
 from temporal_hts.io.merged import fill_merged
 from temporal_hts.io.numbers import count_dashes, read_numbers
 from temporal_hts.io.periods import (
     check_month_order,
-    clock_column,
-    find_date_columns,
-    join_clock,
-    join_date_columns,
     names_a_period,
     period_columns,
     within_year,

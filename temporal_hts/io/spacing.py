@@ -63,6 +63,11 @@ def period_numbers(times: Times, frequency: Frequency) -> Ints:
     return frequency.index(times.local if real is None else real)
 
 
+def positions_on(grid: Grid, times: Times) -> Ints:
+    """The position of each distinct time."""
+    return period_numbers(times, grid.frequency) - grid.first
+
+
 def irregular(times: Times) -> Doubt:
     """The error for times that show no grid."""
     advice = "pass freq='D', freq='W' or freq='M' to sum the rows by period"

@@ -9,7 +9,7 @@ import pandas as pd
 
 from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.errors import InputError, listed
-from temporal_hts.io.cells import Cells, Spelling, fullmatch, row_name
+from temporal_hts.io.cells import Cells, Spelling, fullmatch, row_name, stripped
 from temporal_hts.io.names import names_time
 from temporal_hts.io.numbers import read_numbers
 from temporal_hts.notes import Note
@@ -44,7 +44,7 @@ def total_labels(column: pd.Series) -> Mask:
         return np.zeros(len(column), bool)
     cells = column.array
     if len(cells.categories) > _FEW:
-        marked = fullmatch(_text(cells.categories), _PERHAPS).to_numpy(bool)
+        marked = fullmatch(stripped(cells.categories), _PERHAPS).to_numpy(bool)
     else:
         marked = np.array([bool(re.fullmatch(_PERHAPS, str(x).strip())) for x in cells.categories])
     return (
@@ -141,7 +141,7 @@ class _Rows:
         "Total" is 2, "North total" is 1 if there is a "North", "Total Care" is 0, and others -1.
         """
         cells = self.cells[name]
-        text = pd.Index(_text(cells.distinct))
+        text = pd.Index(stripped(cells.distinct))
         kinds, subjects = np.full((2, len(text) + 1), -1)
         places = {label: code for code, label in enumerate(text)}
         for code in np.unique(cells.codes[marked]):
@@ -228,7 +228,3 @@ def _subject(label: object) -> str | None:
     """The "North" of "North total" or "Total North"."""
     match = re.fullmatch(_WITH_NAME, str(label).strip())
     return (match[1] or match[2]) if match else None
-
-
-def _text(labels: pd.Index) -> pd.Series:
-    return pd.Series(labels.astype(str), dtype="string[pyarrow]").str.strip()

@@ -101,12 +101,12 @@ def refuse_headings(labels: pd.DataFrame, amounts: Floats) -> None:
     wanted = ends + sizes
     lasts = np.searchsorted(ends, wanted * (1 - 1e-12)).clip(max=len(ends) - 1)
     several = lasts > np.arange(len(ends)) + 1
-    headings = []
+    headings: list[int] = []
     for row in np.flatnonzero(several & np.isclose(ends[lasts], wanted, rtol=1e-12, atol=0)):
         own, terms = np.nan_to_num(amounts[row]), np.nan_to_num(amounts[row + 1 : lasts[row] + 1])
         telling = len(np.unique(own)) >= _VARIED and terms.any(axis=1).sum() > 1
         if telling and np.allclose(terms.sum(axis=0), own):
-            headings.append(row)
+            headings.append(int(row))
     if len(headings) > 1:
         rows = (" ".join(labels.iloc[row].dropna().astype(str).iloc[:3]) for row in headings)
         raise InputError(

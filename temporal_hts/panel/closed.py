@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from temporal_hts.arrays import Ints, Mask
-from temporal_hts.calendar.frequency import DAY, MONDAY
+from temporal_hts.calendar.frequency import DAY, MONDAY, WEEKDAY_NAMES
 from temporal_hts.calendar.holidays import holidays_by_any_name, public_holidays, years_of
 from temporal_hts.errors import InputError, listed
 from temporal_hts.io.files import names_file
@@ -16,7 +16,6 @@ from temporal_hts.panel.occasions import Occasions
 from temporal_hts.panel.panel import Panel
 from temporal_hts.panel.spans import SpanTable
 
-_WEEKDAYS = ("mondays", "tuesdays", "wednesdays", "thursdays", "fridays", "saturdays", "sundays")
 _EVERY_YEAR = re.compile(r"(\d\d?)-(\d\d?)")
 _EVERY_HOLIDAY = "holidays"
 
@@ -106,7 +105,7 @@ class _Rules:
         """Series by days."""
         plain = rule.casefold()
         weekdays = [
-            i for i, name in enumerate(_WEEKDAYS) if len(plain) >= 3 and name.startswith(plain)
+            i for i, name in enumerate(WEEKDAY_NAMES) if plain[2:] and f"{name}s".startswith(plain)
         ]
         if weekdays:
             return np.broadcast_to((self.days - MONDAY) % 7 == weekdays[0], self.shape)

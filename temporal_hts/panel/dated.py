@@ -13,7 +13,7 @@ from temporal_hts.io.cells import Spelling, row_name
 from temporal_hts.io.dates import read_side_times
 from temporal_hts.io.keys import match_keys
 from temporal_hts.io.numbers import read_numbers
-from temporal_hts.io.spacing import period_numbers
+from temporal_hts.io.spacing import positions_on
 from temporal_hts.io.table import Sheet, find_column, find_time, need_column, with_names
 from temporal_hts.panel.panel import Panel
 
@@ -40,7 +40,7 @@ class DatedRows:
         column = find_column(frame, "ds") or find_column(frame, panel.time)
         column = column or find_time(frame, [c for c in frame.columns if c not in panel.keys])
         times = read_side_times(frame[column], spelling, name, dated=panel.grid.dated)
-        positions = period_numbers(times, panel.grid.frequency) - panel.grid.first
+        positions = positions_on(panel.grid, times)
         keys = panel.keys[[key for key in panel.keys if key in frame]]
         repeats = len(np.unique(positions)) < len(positions)
         return cls(frame, spelling, name, keys, times.by_row, positions[times.cells.codes], repeats)

@@ -19,7 +19,7 @@ from temporal_hts.io.doubts import Doubt, with_all_doubts
 from temporal_hts.io.keys import series_name
 from temporal_hts.io.numbers import numbers_if_so
 from temporal_hts.io.sheet import Sheet
-from temporal_hts.io.spacing import period_numbers
+from temporal_hts.io.spacing import positions_on
 from temporal_hts.io.table import as_given
 from temporal_hts.notes import Note, joined, notes_frame
 from temporal_hts.panel.buckets import HOWS, first_observed
@@ -178,7 +178,7 @@ class Panel:
         positions = np.full(len(self.keys), np.nan)
         if column is not None and (known := self.attributes[column].notna().to_numpy()).any():
             times = read_times(self.attributes[column][known], self.spelling, strays=True)
-            positions[known] = period_numbers(times, grid.frequency)[times.cells.codes] - grid.first
+            positions[known] = positions_on(grid, times)[times.cells.codes]
         return positions
 
     def _finish(self, matrix: Matrix, launches: Floats, notes: list[Note]) -> None:
@@ -197,6 +197,7 @@ class Panel:
         notes += noted_periods("returns", "a negative total", self.values < 0, self.grid)
 
     def describe(self) -> str:
+        """The series and their periods, in words."""
         grid = self.grid
         names = [f"column {x!r}" if x == "series" else str(x) for x in self.keys.columns]
         by = f" by {joined(names)}" * bool(names)
@@ -211,6 +212,7 @@ class Panel:
 
     @property
     def freq(self) -> str:
+        """The period, such as "M"."""
         return self.grid.frequency.name
 
     @property

@@ -16,7 +16,7 @@ from temporal_hts.io.dates import Times
 from temporal_hts.io.keys import Grouping, compact
 from temporal_hts.io.numbers import is_flag
 from temporal_hts.io.sheet import Tally
-from temporal_hts.io.spacing import period_numbers
+from temporal_hts.io.spacing import positions_on
 
 Absent: TypeAlias = Literal["zero", "missing"]
 
@@ -59,7 +59,7 @@ class Records:
 
     def _pieces(self, grid: Grid) -> Iterator[tuple[slice, Ints]]:
         check_cells(f"A grid of {grid.frequency.name}", len(self.keys), grid.length)
-        positions = period_numbers(self.times, grid.frequency) - grid.first
+        positions = positions_on(grid, self.times)
         return self.grouping.cells(self.times.cells.codes, positions, grid.length)
 
     def attributes(self) -> pd.DataFrame:
@@ -110,7 +110,7 @@ class Records:
 
         Beside the named ones, there is the number of cells that have each number of rows.
         """
-        position = (period_numbers(self.times, grid.frequency) - grid.first)[self.times.cells.codes]
+        position = positions_on(grid, self.times)[self.times.cells.codes]
         spans = pd.Series(position).groupby(self.series).agg(["min", "max"])
         rows = np.bincount(
             compact(self.series * grid.length + position, len(self.keys) * grid.length)[0]

@@ -71,3 +71,17 @@ def test_a_parent_in_two_letter_cases_is_refused():
     table = pd.DataFrame({"child": ["a", "b"], "parent": ["Land", "LAND"]})
     with pytest.raises(th.InputError, match="'Land', 'LAND' differ only in letter case"):
         th.Hierarchy.from_parents(table)
+
+
+@pytest.mark.parametrize("slip", ["LAND", "Land.", "\uff2cand"])
+def test_a_slip_in_a_parent_makes_no_second_root(slip):
+    links = pd.DataFrame({"child": ["Land", "a", "b"], "parent": ["World", "Land", slip]})
+    for rows in (links, links.drop(1), links.drop(0)):
+        with pytest.raises(th.InputError, match="differ only in"):
+            th.Hierarchy.from_parents(rows)
+
+
+def test_codes_that_differ_in_punctuation_are_nodes_of_their_own():
+    links = pd.DataFrame({"child": ["1.1", "11", "a", "b", "tea"]})
+    tree = th.Hierarchy.from_parents(links.assign(parent=["Tea", "Tea", "1.1", "11", "Tea"]))
+    assert len(tree) == 6

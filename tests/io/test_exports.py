@@ -364,3 +364,10 @@ def test_a_footer_leaves_a_long_file_to_the_fast_parser(read, footer, monkeypatc
     np.testing.assert_array_equal(read(text + footer).values, clean.values)
     with pytest.raises(th.InputError, match="line 402"):
         read(text + "2,someday\n" + footer)
+
+
+def test_a_pasted_or_padded_key_is_the_same_key(read):
+    text = (
+        long().replace("A,", "Green tea,").replace(" tea", "\u00a0tea", 3).replace("a,", "a\0,", 5)
+    )
+    assert read(text).keys["sku"].tolist() == ["Green tea"]
