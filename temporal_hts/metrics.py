@@ -19,6 +19,28 @@ from temporal_hts.arrays import Array, Floats
 from temporal_hts.errors import DataWarning, InputError, check_between, check_count
 from temporal_hts.panel.batch import as_floats
 
+__all__ = [
+    "bias",
+    "coverage",
+    "crps",
+    "cumulative_error",
+    "energy_score",
+    "from_first_sale",
+    "mae",
+    "mase",
+    "naive_scales",
+    "pinball",
+    "relative_mae",
+    "rmse",
+    "rmsse",
+    "scaled_crps",
+    "smape",
+    "variogram_score",
+    "wape",
+    "weighted_quantile_loss",
+    "wrmsse",
+]
+
 LEAST_QUANTILES = 3  # for CRPS. Two only say how well one interval did.
 _MOST_PAIRS = 10_000  # in a variogram score, past which it is estimated from so many
 
@@ -71,10 +93,8 @@ def smape(y: ArrayLike, forecast: ArrayLike) -> Floats:
         >>> print(th.metrics.smape([0, 30], [0, 10]))
         50.0
     """
-    errors, size = (
-        np.abs(_errors(y, forecast)),
-        np.abs(_array(y, "y")) + np.abs(_array(forecast, "forecast")),
-    )
+    errors = np.abs(_errors(y, forecast))
+    size = np.abs(_array(y, "y")) + np.abs(_array(forecast, "forecast"))
     return known_mean(200 * errors / np.where(size > 0, size, 1.0))
 
 
@@ -151,6 +171,8 @@ def weighted_quantile_loss(y: ArrayLike, quantiles: Mapping[float, ArrayLike]) -
         >>> print(th.metrics.weighted_quantile_loss([10], {0.25: [6], 0.75: [14]}))
         0.2
     """
+    if not quantiles:
+        raise InputError("quantiles is empty")
     losses = [pinball(y, forecast, q) for q, forecast in quantiles.items()]
     return _scaled(2 * np.mean(losses, axis=0), _size(y))
 
@@ -171,9 +193,9 @@ def crps(y: ArrayLike, paths: ArrayLike | Mapping[float, ArrayLike]) -> Floats:
                 f"CRPS needs paths or at least {LEAST_QUANTILES} quantiles, and is close from 9, "
                 f"but there are {len(paths)}. Ask for more, or score these by pinball loss"
             )
-        levels = sorted(paths)
-        widths = np.diff([0, *np.convolve(levels, [0.5, 0.5])[1:-1], 1])
-        return 2 * np.tensordot(widths, [pinball(y, paths[q], q) for q in levels], 1)
+        probabilities = sorted(paths)
+        widths = np.diff([0, *np.convolve(probabilities, [0.5, 0.5])[1:-1], 1])
+        return 2 * np.tensordot(widths, [pinball(y, paths[q], q) for q in probabilities], 1)
     ordered = np.sort(_array(paths, "paths"), axis=0)
     weights = (2 * np.arange(len(ordered)) + 1 - len(ordered)) / len(ordered) ** 2
     return known_mean(np.abs(_errors(y, ordered)).mean(axis=0) - np.tensordot(weights, ordered, 1))
@@ -260,7 +282,10 @@ def naive_scales(history: ArrayLike, season_length: int = 1) -> tuple[Floats, Fl
         return absolute, squared
     history = _array(history, "history")
     steps = history[..., lag:] - history[..., :-lag]
-    return known_mean(np.abs(steps)), np.sqrt(known_mean(steps**2))
+    gaps = np.isnan(steps)
+    steps[gaps], count = 0.0, steps.shape[-1] - np.count_nonzero(gaps, axis=-1)
+    absolute = np.abs(steps, out=steps).sum(axis=-1)  # in place, as histories are large
+    return ratio(absolute, count), np.sqrt(ratio(np.square(steps, out=steps).sum(axis=-1), count))
 
 
 def from_first_sale(history: ArrayLike) -> Floats:

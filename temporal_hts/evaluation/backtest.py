@@ -1,6 +1,6 @@
 """Models and methods tried at many origins."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from typing import Any, Literal, TypeAlias, Unpack
@@ -12,6 +12,7 @@ from temporal_hts.compute.threads import in_turn
 from temporal_hts.errors import InputError, check_count, listed
 from temporal_hts.evaluation.outside import OutsideTable
 from temporal_hts.evaluation.results import Backtest
+from temporal_hts.evaluation.trials import Trial
 from temporal_hts.evaluation.windows import BASE, Origin
 from temporal_hts.io.keys import check_key_names
 from temporal_hts.io.table import as_list, as_sheet
@@ -245,37 +246,15 @@ class Study:
         return windows
 
     def run(
-        self,
-        panel: Panel,
-        windows: Sequence[Window],
-        pooled: Mapping[tuple[str, int], Models | None] | None = None,
-        base: BaseForecasts | None = None,
+        self, panel: Panel, windows: Sequence[Window], base: BaseForecasts | None = None
     ) -> Backtest:
-        """Forecast in every window.
-
-        Args:
-            pooled: By name and origin, models that have pooled across a larger panel.
-            base: For one window, model and structure, base forecasts that were fitted elsewhere.
-        """
-        trials, notes = [], [*panel.remarks]
+        """Forecast in every window. For one window, model and structure, `base` may be given."""
+        trials, notes = list[Trial](), [*panel.remarks]
         for window in in_turn(windows, "backtesting"):
             origin = Origin(panel, window, joint=self.joint)
-            for name, given in self.models.items() if len(origin.past) else ():
-                model = given if pooled is None else pooled[name, window.train.stop]
+            for name, model in self.models.items() if len(origin.past) else ():
                 try:
-                    if not self.planned:
-                        trials.append(origin.own(name, as_model(model), self.fitting, self.options))
-                    for label, structure in self.structures.items() if self.planned else ():
-                        variants = {
-                            "/".join(filter(None, (name, label, variant))): own
-                            for variant, own in self.variants.items()
-                        }
-                        trials += origin.planned(
-                            replace(self.fitting, model=model, structure=structure),
-                            self.options,
-                            variants,
-                            base,
-                        )
+                    trials += self._trials(origin, name, model, base)
                 except InputError as error:
                     raise InputError(
                         f"Model {name!r}, from cutoff {panel.grid.label(window.train.stop - 1)}: "
@@ -283,6 +262,20 @@ class Study:
                     ) from error
             notes += origin.notes
         return Backtest(trials, notes, panel)
+
+    def _trials(
+        self, origin: Origin, name: str, model: Models, base: BaseForecasts | None
+    ) -> Iterator[Trial]:
+        if not self.planned:
+            yield origin.own(name, as_model(model), self.fitting, self.options)
+            return
+        for label, structure in self.structures.items():
+            variants = {
+                "/".join(filter(None, (name, label, variant))): own
+                for variant, own in self.variants.items()
+            }
+            fitting = replace(self.fitting, model=model, structure=structure)
+            yield from origin.planned(fitting, self.options, variants, base)
 
 
 def _named_models(models: Compared) -> dict[str, Models]:

@@ -36,6 +36,7 @@ class OutsideTable:
         self.columns = [c for c in dict.fromkeys([*points, *self.quantiles]) if c != "y"]
         if not self.columns:
             raise InputError(f"forecasts has no column of forecasts, among {listed(frame, 20)}")
+        self.levels = pd.factorize(key_text(frame["level"])) if "level" in frame else None
         self.has_paths = PATH in frame and PATH not in labels
 
     @property
@@ -81,14 +82,15 @@ class OutsideTable:
 
     def cells(self, rows: Ints, outcomes: Outcomes, finest: str) -> tuple[Ints, Ints, Ints]:
         """Those of `rows` that forecast these outcomes, with the series and period of each."""
+        if self.origins is not None:
+            rows = rows[self.origins[rows] == outcomes.origin]
         period = np.searchsorted(outcomes.edges, self.positions[rows], "right") - 1
         kept = (period >= 0) & (period < len(outcomes.dates))
-        if self.origins is not None:
-            kept &= self.origins[rows] == outcomes.origin
-        if "level" in self.frame:
-            kept &= (key_text(self.frame["level"].iloc[rows]) == outcomes.level).to_numpy(bool)
-        else:
+        if self.levels is None:
             kept &= outcomes.level == finest
+        else:
+            codes, names = self.levels
+            kept &= np.append(names == outcomes.level, False).astype(bool)[codes[rows]]
         rows, period = rows[kept], period[kept]
         series = _series(self.frame.iloc[rows], outcomes) if len(rows) else rows
         return rows[series >= 0], series[series >= 0], period[series >= 0]

@@ -67,6 +67,11 @@ class Backtest:
         return frame[sorted(frame.columns, key=lambda name: name == "group")]
 
     @property
+    def cutoffs(self) -> list[pd.Timestamp | int]:
+        """The last period that each window trained on."""
+        return list(dict.fromkeys(trial.outcomes.cutoff for trial in self.trials))
+
+    @property
     def notes(self) -> pd.DataFrame:
         """What was assumed or changed at any cutoff, by series."""
         return notes_frame(self.remarks, self._panel.keys).drop_duplicates(ignore_index=True)
@@ -126,7 +131,10 @@ class Backtest:
         )
         scoring = Scoring(self.trials, seasonal=seasonal, weights=weights)
         chosen = scoring.chosen(metrics, joint=set(apart) <= {"cutoff", "group", "level", "model"})
-        table = scoring.windows(chosen, steps="step" in groups)
+        relative = RELATIVE in chosen.values()
+        if benchmark is not None and not relative:
+            raise InputError(f"benchmark= is for the metric {RELATIVE!r}, which is not among these")
+        table = scoring.windows(chosen, [*groups, *self.series] if relative else groups)
         result = pooled(table, groups, [name for name in chosen if name in table])
         for name, metric in chosen.items():
             if metric == RELATIVE:
@@ -142,13 +150,9 @@ class Backtest:
         for name, metric in chosen.items():
             if metric in JOINT_METRICS:
                 result[name] = scoring.joint(str(metric), groups)
-        return (
-            result[[*chosen, "zero_scales"]]
-            .reset_index()
-            .sort_values(
-                "model", key=lambda x: x.map(self.models.index), kind="stable", ignore_index=True
-            )
-        )
+        result = result[[*chosen, "zero_scales"]].reset_index()
+        order = np.argsort(result["model"].map(self.models.index), kind="stable")
+        return result.iloc[order].reset_index(drop=True)
 
     def _relative(self, table: pd.DataFrame, groups: list[Hashable], benchmark: str) -> pd.Series:
         check_choice("benchmark", benchmark, self.models)
@@ -176,13 +180,16 @@ class Backtest:
         The unit is the series: each one's `metric` is taken over all cutoffs first. "mcb" gives a
         row for each model, with Friedman's test and whether it ranks worse than the best.
         "nemenyi" and "wilcoxon" give a row for each pair. "diebold_mariano" gives one for each pair
-        and series, over the cutoffs. `correction` is any of statsmodels' for many tests, or None.
+        and series, over the cutoffs. For the last two, `correction` is any of statsmodels'
+        corrections for many tests, or None.
         """
         check_choice("test", test, TESTS)
+        if test in ("mcb", "nemenyi") and correction not in ("holm", None):
+            raise InputError(f"{test!r} allows for the number of models, and takes no correction=")
         if metric in NOT_LOSSES:
             raise InputError(f"A test needs a loss for each series, which {metric!r} is not")
         scoring = Scoring(self.trials)
-        table = scoring.windows(scoring.chosen({"loss": metric}))
+        table = scoring.windows(scoring.chosen({"loss": metric}), self.series)
         for name, value in (
             ("level", table["level"].iloc[0] if level is None else str(level)),
             ("group", group),
@@ -213,8 +220,8 @@ class Backtest:
         self, wide: pd.DataFrame, correction: str | None, alpha: float
     ) -> pd.DataFrame:
         # Windows that overlap make the losses of neighbouring cutoffs alike.
-        first, cutoffs = self.trials[0].outcomes, {trial.outcomes.cutoff for trial in self.trials}
-        overlap = 1 + sum(first.cutoff < cutoff < first.dates[-1] for cutoff in cutoffs)
+        first = self.trials[0].outcomes
+        overlap = 1 + sum(first.cutoff < cutoff < first.dates[-1] for cutoff in self.cutoffs)
         tables = []
         for a, b in combinations(wide.columns, 2):
             differences = (wide[a] - wide[b]).unstack("cutoff")
@@ -238,5 +245,4 @@ class Backtest:
         return plot_backtest(self, metric, level)
 
     def __repr__(self) -> str:
-        cutoffs = len({trial.outcomes.cutoff for trial in self.trials})
-        return f"<Backtest of {listed(self.models)} from {cutoffs} cutoffs>"
+        return f"<Backtest of {listed(self.models)} from {len(self.cutoffs)} cutoffs>"

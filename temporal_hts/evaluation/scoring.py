@@ -6,7 +6,7 @@ outcomes, so that it is pooled as papers report it.
 """
 
 import inspect
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import TypeAlias
 
@@ -110,9 +110,13 @@ class Scoring:
             return "is of all series and steps together, so it cannot be split by those"
         return None
 
-    def windows(self, chosen: Mapping[str, Metric], *, steps: bool = False) -> pd.DataFrame:
-        """A row of amounts and weights for each series in each trial, or at each of its steps."""
-        frames = []
+    def windows(self, chosen: Mapping[str, Metric], labels: Collection[Hashable]) -> pd.DataFrame:
+        """A row of amounts and weights for each series in each trial.
+
+        Beside `model`, `level` and `cutoff`, rows have those of the keys that are among `labels`.
+        With "step" among them, there is a row for each step ahead.
+        """
+        frames, steps = [], "step" in labels
         for trial in self.trials:
             outcomes = trial.outcomes
             window = _Window(self, trial, outcomes.y.shape[1] if steps else 1)
@@ -125,7 +129,8 @@ class Scoring:
                     amount, weight = window.measure(metric)
                     columns[name] = amount
                     columns[f"weight of {name}"] = np.where(np.isnan(amount), 0.0, weight)
-            frame = long_frame(outcomes.keys, {"step": np.arange(1, window.pieces + 1)}, columns)
+            keys = outcomes.keys[[key for key in outcomes.keys if key in labels]]
+            frame = long_frame(keys, {"step": np.arange(1, window.pieces + 1)}, columns)
             frames.append(
                 frame.assign(model=trial.model, level=outcomes.level, cutoff=outcomes.cutoff)
             )
@@ -170,7 +175,7 @@ class _Window:
         self.quantiles = {
             q: self._cut(trial.quantiles[q]) for q in scoring.quantiles if trial.quantiles
         }
-        self.scales = trial.outcomes.scales[int(scoring.seasonal), :, :, None]
+        self.scales = trial.outcomes.scales(seasonal=scoring.seasonal)[:, :, None]
 
     def _cut(self, array: Floats) -> Floats:
         return array.reshape(len(array), self.pieces, -1)
@@ -229,14 +234,11 @@ class _Window:
     def _called(self, function: Callable[..., float | Floats]) -> Floats:
         """A user's metric, which is shown no NaN."""
         wanted = set(inspect.signature(function).parameters)
-        result = np.full_like(self.mae, np.nan)
+        result, history = np.full_like(self.mae, np.nan), self.outcomes.history
         if "quantiles" in wanted and not self.quantiles:
             return result
         for series, piece in zip(*np.nonzero(~np.isnan(self.mae)), strict=True):
-            cells, history = (
-                (series, piece, ~np.isnan(self.y[series, piece])),
-                self.outcomes.history,
-            )
+            cells = series, piece, ~np.isnan(self.y[series, piece])
             extras: dict[str, object] = {}
             if "history" in wanted:
                 extras["history"] = history[series, ~np.isnan(history[series])]

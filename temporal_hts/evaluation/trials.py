@@ -39,13 +39,20 @@ class Outcomes:
     history: Floats
     season_length: int
 
+    def scales(self, *, seasonal: bool) -> Floats:
+        """The naive MAE and RMSE of each series before the cutoff, at lag 1 or the season's."""
+        return self._seasonal_scales if seasonal else self._plain_scales
+
     @cached_property
-    def scales(self) -> Floats:
-        """Lag 1 or seasonal, by MAE or RMSE, by series: the naive errors before the cutoff."""
-        plain, seasonal = (
-            np.array(metrics.naive_scales(self.history, lag)) for lag in (1, self.season_length)
-        )
-        return np.stack([plain, np.where(np.isnan(seasonal), plain, seasonal)])
+    def _plain_scales(self) -> Floats:
+        return np.array(metrics.naive_scales(self.history))
+
+    @cached_property
+    def _seasonal_scales(self) -> Floats:
+        scales = np.array(metrics.naive_scales(self.history, self.season_length))
+        short = np.isnan(scales[0])
+        scales[:, short] = metrics.naive_scales(self.history[short])
+        return scales
 
     @property
     def groups(self) -> dict[str, slice]:

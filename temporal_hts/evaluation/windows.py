@@ -52,6 +52,7 @@ class Origin:
         self.horizon = window.test.stop - window.test.start
         self.cutoff = panel.grid.labels(np.array([window.train.stop - 1]))[0]
         self.notes: list[Note] = []
+        self._own_outcomes: Outcomes | None = None  # which the models share, with their scales
 
     def own(self, name: str, model: Model, fitting: FitOptions, options: ReconcileOptions) -> Trial:
         """A model's own forecasts, at the data's level."""
@@ -60,7 +61,7 @@ class Origin:
             model = replace(model, season_length=fitting.season_length)
         forecast = self.known(fitting).forecast(model, past, self.horizon)
         self.notes += [note.moved(self.rows) for note in forecast.remarks]
-        outcomes = Outcomes(
+        self._own_outcomes = outcomes = self._own_outcomes or Outcomes(
             self.cutoff,
             test.start,
             past.freq,
@@ -69,12 +70,18 @@ class Origin:
             forecast.index,
             np.arange(test.start, test.stop + 1),
             self.panel.values[self.rows, test],
-            past.values,
+            self._history(),
             fitting.season_length or past.season_length,
         )
         quantiles = {q: forecast.quantile(q).reshape(shape) for q in options.quantiles}
         paths = forecast.sample(options.paths, options.seed) if self.joint else None
         return Trial.of(name, outcomes, forecast.mean.reshape(shape), quantiles, paths)
+
+    def _history(self) -> Floats:
+        """The past's values. Every origin keeps them, so they are a view wherever they can be."""
+        whole = self.panel.values[:, self.window.train]
+        same = len(self.rows) == len(whole) and self.panel.first_rows is None
+        return whole if same else self.past.values
 
     def known(self, fitting: FitOptions) -> FitOptions:
         """The options for `past`. A series that a life cycle adds has its model's regressors."""

@@ -31,7 +31,9 @@ def recorded(
     low, high = int(starts[inside].min()), int(np.ceil(stops[inside].max()))
     spans = overlap(starts[inside] - low, stops[inside] - low, high - low, how).T
     used = np.unique(weights.indices)
-    values = panel.values[np.argsort(spec.nodes)[used], low:high]
+    # A history that a life cycle lent to another series is no sale of that one.
+    values = panel.values if spec.lifecycle is None else spec.lifecycle.recorded
+    values = values[np.argsort(spec.nodes)[used], low:high]
     weights = weights[:, used]
     known = (abs(weights) @ (1.0 * ~np.isnan(values)) > 0) @ spans
     totals = (weights @ np.nan_to_num(values)) @ spans

@@ -1,4 +1,4 @@
-"""Pictures in matplotlib, and the report page. Every function returns a figure."""
+"""Pictures in matplotlib. Every function returns a figure."""
 
 from temporal_hts.plots.comparisons import plot_ranks
 from temporal_hts.plots.forecasts import plot_components, plot_levels

@@ -19,7 +19,7 @@ _VISIBLE = 1e-3  # of the largest forecast, under which a driver is not drawn
 def plot_drivers(plan: Plan, series: SeriesChoice = None, level: str | None = None) -> Figure:
     """A row of panels for each series, and a column for each level or for the one named."""
     table, rows = plan.explain(), chosen(plan.keys, series, 3)
-    levels = list(dict.fromkeys(table["level"]))
+    levels = list(table["level"].unique())
     if level is not None:
         check_choice("level", level, levels)
         levels = [level]

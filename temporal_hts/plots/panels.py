@@ -82,9 +82,8 @@ def times(axes: Axes, labels: pd.Index) -> Array:
 
 
 def label(keys: pd.DataFrame, row: int) -> str:
-    return " / ".join(str(key) for key in keys.iloc[row] if key != ALL) or "total" * bool(
-        keys.shape[1]
-    )
+    name = " / ".join(str(key) for key in keys.iloc[row] if key != ALL)
+    return name or ("total" if keys.shape[1] else "")
 
 
 def chosen(keys: pd.DataFrame, series: SeriesChoice, default: int) -> Ints:
@@ -93,12 +92,11 @@ def chosen(keys: pd.DataFrame, series: SeriesChoice, default: int) -> Ints:
         return np.arange(min(len(keys), default))
     rows = []
     for item in series if isinstance(series, list | np.ndarray) else [series]:
-        named = (
-            item
-            if isinstance(item, Mapping)
-            else dict(zip(keys.columns, item if isinstance(item, tuple) else [item], strict=False))
-        )
+        labels = item if isinstance(item, tuple) else [item]
+        named = item if isinstance(item, Mapping) else dict(zip(keys.columns, labels, strict=False))
         row = match_keys(keys, pd.DataFrame([{key: named.get(key, ALL) for key in keys}]))[0]
+        if not set(named) <= set(keys.columns) or len(labels) > max(keys.shape[1], 1):
+            row = -1
         if row < 0 and not (isinstance(item, int | np.integer) and 0 <= item < len(keys)):
             raise InputError(f"There is no series {item!r}. The keys are {listed(keys.columns)}")
         rows.append(item if row < 0 else row)

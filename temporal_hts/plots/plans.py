@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from temporal_hts.arrays import Floats, Ints
 from temporal_hts.calendar.names import level_words
-from temporal_hts.errors import InputError
+from temporal_hts.errors import InputError, check_count
 from temporal_hts.planning.comparing import is_pinned, past_periods, recorded, set_rows, unpinned
 from temporal_hts.planning.overrides import series_weights
 from temporal_hts.planning.plan import Plan
@@ -51,7 +51,9 @@ def plot_structure(plan: Plan, *, level: str | None = None, most: int = 4) -> Fi
     if structure is None or level not in (None, *names):
         raise InputError(f"The plan must have a structure, and level must be one of {names}")
     index = int(timeline.level_of[0]) if level is None else names.index(level)
-    columns = min(most, max(span.stop - span.start for span in structure.spans))
+    columns = min(
+        check_count("most", most), max(span.stop - span.start for span in structure.spans)
+    )
     figure, grid = panels(len(structure.spans), columns, 3.4, 2)
     ranges = _ranges(plan)
     for line, span in zip(grid, structure.spans, strict=True):

@@ -44,8 +44,20 @@ class Projection:
         if self._regression is not None:
             bottom = self._regression.bottom(hierarchy.by_node(stack)[:, None])
             return hierarchy.spread(bottom.reshape(len(bottom), len(stack), -1).swapaxes(0, 1))
-        moved = stack - self.covariance.times(self.pull(self.solve(self.gaps(stack))))
-        return hierarchy.spread(moved[:, hierarchy.uppers :])
+        multipliers = self.solve(self.gaps(stack))
+        if stack.shape[2] >= _MANY_COLUMNS and self.covariance.matrix is None:
+            return hierarchy.spread(self._moved_bottom(stack, multipliers))
+        moved = stack - self.covariance.times(self.pull(multipliers))
+        return hierarchy.spread(hierarchy.bottom(moved))
+
+    def _moved_bottom(self, stack: Floats, multipliers: Floats) -> Floats:
+        """The bottom nodes of `stack - W C' multipliers`, in half the products and passes."""
+        hierarchy, covariance = self.hierarchy, self.covariance
+        bottom = times_each(hierarchy.transposed[hierarchy.uppers :], multipliers)
+        bottom *= hierarchy.bottom(covariance.diagonal)[:, :, None]
+        if (loadings := covariance.loadings) is not None:
+            bottom += hierarchy.bottom(loadings) @ (self.gaps(loadings).mT @ multipliers)
+        return np.subtract(hierarchy.bottom(stack), bottom, out=bottom)
 
     def posterior(self, stack: Floats) -> Floats:
         """The covariance of reconciled errors, times `stack`."""

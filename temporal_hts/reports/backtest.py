@@ -8,7 +8,8 @@ import pandas as pd
 from temporal_hts.errors import InputError
 from temporal_hts.evaluation.results import Backtest
 from temporal_hts.evaluation.scoring import NOT_LOSSES
-from temporal_hts.reports.content import Chart, Format, Headline, Table, Trace, number_text
+from temporal_hts.evaluation.trials import JOINT_METRICS
+from temporal_hts.reports.content import Chart, Format, Headline, Table, Trace, counted, number_text
 from temporal_hts.reports.page import write_report
 from temporal_hts.typing import FilePath
 
@@ -19,16 +20,15 @@ _BENCHMARK = "SeasonalNaive"
 def backtest_report(result: Backtest, path: FilePath, scores: pd.DataFrame, metric: str) -> None:
     """Headlines and the chart are of `metric`, at the finest level and over any groups."""
     level, form = result.trials[0].outcomes.level, _SHARES.get(metric, "number")
-    tables = (result.scores(metric, by=by, overall=True) for by in ((), "step"))
-    overall, by_step = (table[table["level"] == level] for table in tables)
-    traces = [
-        Trace(str(model), own["step"], own[metric])
-        for model, own in by_step.groupby("model", sort=False)
-    ]
-    sections: dict[str, Table | Chart] = {
-        "Scores": Table(scores, _SHARES),
-        "By step ahead": Chart(traces, "Steps ahead", metric, "count", form),
-    }
+    overall = result.scores(metric, overall=True).loc[lambda x: x["level"] == level]
+    sections: dict[str, Table | Chart] = {"Scores": Table(scores, _SHARES)}
+    if metric not in JOINT_METRICS:
+        by_step = result.scores(metric, by="step", overall=True).loc[lambda x: x["level"] == level]
+        traces = [
+            Trace(str(model), own["step"], own[metric])
+            for model, own in by_step.groupby("model", sort=False)
+        ]
+        sections["By step ahead"] = Chart(traces, "Steps ahead", metric, "count", form)
     headlines, losses = [], overall.set_index("model")[metric].dropna()
     if metric not in NOT_LOSSES and len(losses):
         best = losses.idxmin()
@@ -40,6 +40,5 @@ def backtest_report(result: Backtest, path: FilePath, scores: pd.DataFrame, metr
     with suppress(InputError):  # one series, one model, or a metric that is not a loss
         caption = "A model is worse if its mean rank trails the best one's by more than chance."
         sections["Ranks"] = Table(result.compare(metric=metric), caption=caption)
-    cutoffs = len({trial.outcomes.cutoff for trial in result.trials})
-    subtitle = f"Level {level}, from {cutoffs} cutoff{'s' * (cutoffs > 1)}"
+    subtitle = f"Level {level}, from {counted(len(result.cutoffs), 'cutoff')}"
     write_report(path, "Backtest", result.remarks, sections, subtitle=subtitle, headlines=headlines)

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from temporal_hts.arrays import Array
+from temporal_hts.calendar.names import period_names
 
 # "number" has the decimals that its column's size calls for, "count" none, and "money" two unless
 # the amounts are large. A "share" of 0.123 is shown as 12.3%, and a "change" as +12.3%.
-Format = Literal["number", "count", "money", "share", "change"]
+# A "code" is a whole number without separators, since it may be a part's or a supplier's.
+Format = Literal["number", "count", "code", "money", "share", "change"]
 Colour = Literal["forecast", "actual", "comparison", "override", "good", "bad"]
 Values: TypeAlias = Array | pd.Series | pd.Index | Sequence[float] | Sequence[str]
 
@@ -36,7 +38,7 @@ class Headline:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A frame, whose index is not shown. A column of numbers with no format is a "number"."""
+    """A frame, whose index is not shown. With no format, numbers are a "number" or a "code"."""
 
     frame: pd.DataFrame
     formats: Mapping[Hashable, Format] = field(default_factory=dict)
@@ -47,7 +49,7 @@ class Table:
         kind = self.frame[column].dtype.kind
         if kind not in "iuf":
             return None
-        return self.formats.get(column, "number" if kind == "f" else "count")
+        return self.formats.get(column, "number" if kind == "f" else "code")
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +60,6 @@ class Trace:
         x: Numbers, dates or names.
         upper: For the kind "range", which is shaded from `y` to here.
         colour: By its meaning. Traces with none take the next colour of a palette.
-        labels: What to show for each point under the pointer.
     """
 
     name: str
@@ -67,28 +68,24 @@ class Trace:
     kind: Literal["line", "dashed", "points", "bars", "range"] = "line"
     colour: Colour | None = None
     upper: Values | None = None
-    labels: Values | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Chart:
-    """Traces on one pair of axes. Bars stand side by side unless they are `stacked`."""
+    """Traces on one pair of axes. At most one of them is of bars."""
 
     traces: Sequence[Trace]
     x_title: str = ""
     y_title: str = ""
     x_format: Format = "number"
     y_format: Format = "number"
-    log_x: bool = False
-    log_y: bool = False
-    stacked: bool = False
     caption: str = ""
 
 
 def decimals(values: Values | float, form: Format = "number") -> int:
     """Enough decimals to show three digits of the larger values, and none for whole numbers."""
     if form != "number" and form != "money":
-        return int(form != "count")
+        return int(form in ("share", "change"))
     sizes = np.abs(np.asarray(values, np.float64)).ravel()
     sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
     if form == "money":
@@ -109,3 +106,16 @@ def number_text(value: float, form: Format = "number", places: int | None = None
     places = decimals(value, form) if places is None else places
     sign = "+" if form == "change" else ""
     return f"{value:{sign}z,.{places}{'%' if form in ('share', 'change') else 'f'}}"
+
+
+def counted(count: float, noun: str) -> str:
+    """Such as "1 part" or "1,200 parts"."""
+    return f"{count:,.0f} {noun}{'s' * int(count != 1)}"
+
+
+def periods_in_words(levels: pd.Series, first: pd.Series, last: pd.Series | pd.Index) -> pd.Series:
+    """The name of each row's period, where the rows are of any levels."""
+    names = pd.Series("", levels.index)
+    for level, rows in levels.groupby(levels).indices.items():
+        names.iloc[rows] = period_names(str(level), first.take(rows), last.take(rows))
+    return names

@@ -7,6 +7,8 @@ plan, the largest series get charts, and the others only their totals.
 from collections.abc import Hashable
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from temporal_hts.arrays import Floats, Ints
 from temporal_hts.calendar.levels import Periods
@@ -58,10 +60,7 @@ def explorer(view: PlanView) -> Widget:
 
 def _by_importance(view: PlanView) -> Ints:
     """The first series, then the others from the largest down. No sum comes after its own terms."""
-    rows = view.main.rows
-    size = np.abs(view.forecast[:, rows]).sum(axis=1) + np.abs(view.statistical[:, rows]).sum(
-        axis=1
-    )
+    size = (np.abs(view.forecast) + np.abs(view.statistical))[:, view.main.rows].sum(axis=1)
     size = abs(view.weights) @ size[-view.weights.shape[1] :]
     size[0] = np.inf
     return np.argsort(-size, kind="stable")
@@ -103,12 +102,16 @@ def _level(
         "rows": level.rows,
         "columns": {name: edges[i : i + 2] for i, name in enumerate(columns)},
         "places": places[:count],
-        "series": [
-            ",".join(f"{x:z.0f}" for x in row).replace("nan", "")
-            for row in numbers[:count].tolist()
-        ],
+        "series": _joined(numbers[:count]),
     }
     return result, float(sizes[count - 1])
+
+
+def _joined(numbers: Floats) -> list[str]:
+    """Each row of whole numbers as text with commas between, and nothing for NaN."""
+    text = pa.array(numbers.ravel() + 0.0, from_pandas=True).cast(pa.string()).fill_null("")
+    edges = np.arange(0, numbers.size + 1, numbers.shape[1], dtype=np.int32)
+    return list(pc.binary_join(pa.ListArray.from_arrays(edges, text), ",").to_pylist())
 
 
 def _branches(view: PlanView, listed: Ints) -> list[PageData]:

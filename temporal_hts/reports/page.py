@@ -1,14 +1,12 @@
 """One web page that needs nothing beside it: its style, script, data and charts are all inside."""
 
-import base64
-import io
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from importlib.metadata import distribution
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import jinja2
 import numpy as np
@@ -27,9 +25,6 @@ from temporal_hts.reports.content import (
     number_text,
 )
 from temporal_hts.typing import FilePath
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 PageData: TypeAlias = dict[str, Any]  # for a template or a script
 
@@ -51,7 +46,7 @@ def write_report(
     path: FilePath,
     heading: str,
     notes: Sequence[Note],
-    sections: Mapping[str, "pd.DataFrame | Table | Chart | Widget | Figure"],
+    sections: Mapping[str, pd.DataFrame | Table | Chart | Widget],
     *,
     subtitle: str = "",
     headlines: Sequence[Headline] = (),
@@ -94,24 +89,23 @@ def _bokeh() -> list[str]:
     return [(folder / name).read_text("utf-8") for name in ("bokeh.min.js", "bokeh-api.min.js")]
 
 
-def _section(section: "pd.DataFrame | Table | Chart | Widget | Figure") -> PageData:
+def _section(section: pd.DataFrame | Table | Chart | Widget) -> PageData:
     if isinstance(section, pd.DataFrame):
         section = Table(section)
     if isinstance(section, Table):
         return {"kind": "table", "caption": section.caption, **_table(section)}
     if isinstance(section, Chart):
         return {"kind": "chart", "caption": section.caption, "data": _json(section)}
-    if isinstance(section, Widget):
-        return {"kind": section.name, "caption": section.caption, "data": _json(section.data)}
-    return {"kind": "picture", "image": _picture(section)}
+    return {"kind": section.name, "caption": section.caption, "data": _json(section.data)}
 
 
 def _table(table: Table) -> PageData:
     head, columns, styles = table.frame.head(MOST_ROWS), [], []
     for name, column in head.items():
-        if (form := table.format_of(name)) is None:
+        if (form := table.format_of(name)) is None or form == "code":
             cells = column.astype(str).where(column.notna(), "").tolist()
-            styles.append("prose" if max(map(len, cells), default=0) > _LONG_TEXT else "")
+            long = max(map(len, cells), default=0) > _LONG_TEXT
+            styles.append("n" if form else "prose" if long else "")
         else:
             values = column.to_numpy(np.float64, na_value=np.nan)
             places = decimals(values, form)
@@ -121,7 +115,7 @@ def _table(table: Table) -> PageData:
     return {
         "names": head.columns,
         "styles": styles,
-        "rows": list(zip(*columns, strict=True)),
+        "rows": [list(zip(styles, row, strict=True)) for row in zip(*columns, strict=True)],
         "count": len(table.frame),
     }
 
@@ -134,7 +128,7 @@ def _json(data: Chart | PageData) -> str:
 def _plain(item: Trace | Chart | np.generic | Values) -> object:
     """What `json` cannot write by itself, as lists and mappings."""
     if isinstance(item, Trace):
-        arrays = {name: getattr(item, name) for name in ("x", "y", "upper", "labels")}
+        arrays = {name: getattr(item, name) for name in ("x", "y", "upper")}
         lists = {name: _listed(values) for name, values in arrays.items() if values is not None}
         dated = isinstance(pd.Index(item.x), pd.DatetimeIndex | pd.PeriodIndex)
         return {"name": item.name, "kind": item.kind, "colour": item.colour, "dated": dated} | lists
@@ -154,12 +148,3 @@ def _listed(values: Values) -> list[object]:
         numbers = index.to_numpy(np.float64, na_value=np.nan).tolist()
         return [float(f"{x:.7g}") if np.isfinite(x) else None for x in numbers]
     return list((index if index.dtype.kind in "iub" else index.astype(str)).tolist())
-
-
-def _picture(figure: "Figure") -> str:
-    import matplotlib.pyplot as plt
-
-    image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=110)
-    plt.close(figure)
-    return base64.b64encode(image.getvalue()).decode()

@@ -5,11 +5,10 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from temporal_hts.calendar.names import period_names
 from temporal_hts.hierarchy.names import series_names
 from temporal_hts.metrics import ratio
 from temporal_hts.planning.plan import Plan
-from temporal_hts.reports.content import Format, Headline, Table, number_text
+from temporal_hts.reports.content import Format, Headline, Table, number_text, periods_in_words
 from temporal_hts.reports.explorer import explorer
 from temporal_hts.reports.page import Widget, write_report
 from temporal_hts.reports.view import PlanView
@@ -81,13 +80,11 @@ def _headlines(view: PlanView) -> list[Headline]:
 def _overrides(plan: Plan) -> Table:
     frame = plan.overrides
     assert plan.applied is not None
-    ends, periods = plan.spec.timeline.columns["end"][plan.applied.pins.rows], frame["level"].copy()
-    for level, rows in frame.groupby("level"):
-        periods[rows.index] = period_names(level, rows["ds"], ends[rows.index])
+    ends = plan.spec.timeline.columns["end"][plan.applied.pins.rows]
     change = frame["forecast"] - frame["statistical"]
     columns = {
         "Series": series_names(frame[plan.keys.columns]),
-        "Period": periods,
+        "Period": periods_in_words(frame["level"], frame["ds"], ends),
         "Statistical": frame["statistical"],
         "Final": frame["forecast"],
         "Change": change,

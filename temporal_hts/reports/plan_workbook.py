@@ -2,10 +2,11 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from math import isnan
+from math import ceil, isnan
 
 import numpy as np
 import pandas as pd
+from xlsxwriter.format import Format as Style
 from xlsxwriter.worksheet import Worksheet
 
 from temporal_hts.arrays import Floats, Ints, Mask
@@ -33,6 +34,7 @@ from temporal_hts.typing import FilePath
 _MOST_TABLE_ROWS = 50_000  # of the long table and of the notes, which take long to write and open
 _ACTUALS = {"hour": 24, "day": 14, "week": 8, "quarter": 4, "year": 2}  # shown before the plan
 _HEADER_ROWS = 4
+_DEEPEST = 7  # of Excel's outline levels
 _SET_BY_HAND = "#ffe0b8"
 
 
@@ -46,7 +48,7 @@ class _Band:
     colour: str
     look: Mapping[str, object]
     form: Format | None = None
-    marked: Mask | None = None
+    marked: Mask | bool = False  # the cells that were set by hand
 
 
 def plan_workbook(plan: Plan, path: FilePath, price: Price | None) -> None:
@@ -63,9 +65,8 @@ def plan_workbook(plan: Plan, path: FilePath, price: Price | None) -> None:
             if level.index >= view.main.index:
                 _level_sheet(book, view, level, prices)
         _overrides_sheet(book, view)
-        notes, table = _notes(plan), plan.columns["forecast"].size <= _MOST_TABLE_ROWS
-        book.add_table("Notes", Table(notes))
-        if table:
+        book.add_table("Notes", Table(_notes(plan)))
+        if plan.columns["forecast"].size <= _MOST_TABLE_ROWS:
             book.add_table(TABLE_SHEET, Table(plan.to_frame()))
         _written_sheet(book, view, levels, sheets)
 
@@ -133,38 +134,49 @@ def _level_sheet(book: Workbook, view: PlanView, level: LevelView, prices: Float
         if prices is None
         else "Units times one price for each series, in every period. This sheet is not read back."
     )
-    sheet.write_string(
-        0,
-        0,
-        f"{'Units' if prices is None else 'Revenue'} by {level.unit}",
-        book.style(bold=True, font_size=14),
-    )
+    title = f"{'Units' if prices is None else 'Revenue'} by {level.unit}"
+    sheet.write_string(0, 0, title, book.style(bold=True, font_size=14))
     sheet.write_string(1, 0, hint, book.style(font_color="#5b6671"))
     _write_header(book, sheet, keys, bands, reasons=prices is None)
     sheet.freeze_panes(_HEADER_ROWS, keys.shape[1])
     sheet.repeat_rows(2, _HEADER_ROWS - 1)
     sheet.outline_settings(symbols_below=False)
-    (order, depths), labels = _row_order(view), keys.to_numpy(object).tolist()
-    uppers, marked_style = view.added + view.spec.uppers, {"bg_color": _SET_BY_HAND}
-    for line, series in enumerate(order.tolist(), _HEADER_ROWS):
-        weight = {"bold": True, "top": 4} if series < uppers else {}
-        sheet.set_row(line, None, None, {"level": min(int(depths[series]), 7)})
-        for column, label in enumerate(labels[series]):
-            sheet.write_string(line, column, label, book.style(num_format=TEXT, **weight))
-        column = keys.shape[1]
-        for band in bands:
-            code = number_format(band.form or form, 1 if band.form else places)
-            look = {"num_format": code, **band.look, **weight}
-            style = book.style(**look)
-            for i, value in enumerate(band.values[series].tolist()):
-                if band.marked is not None and band.marked[series, i]:
-                    sheet.write_number(line, column + i, value, book.style(**look | marked_style))
-                elif isnan(value):
-                    sheet.write_blank(line, column + i, None, style)
-                else:
-                    sheet.write_number(line, column + i, value, style)
-            column += len(band.titles)
+    _write_rows(book, sheet, view, bands, number_format(form, places))
     return str(sheet.name)
+
+
+def _write_rows(
+    book: Workbook, sheet: Worksheet, view: PlanView, bands: list[_Band], code: str
+) -> None:
+    """`code` is the number format of the bands that have none of their own."""
+
+    def styles(**look: object) -> list[Style]:
+        """One for each key, and then for each column of numbers."""
+        found = [book.style(num_format=TEXT, **look)] * view.keys.shape[1]
+        for band in bands:
+            own = code if band.form is None else number_format(band.form, 1)
+            found += [book.style(**{"num_format": own, **band.look, **look})] * len(band.titles)
+        return found
+
+    looks: list[dict[str, object]] = [{}, {"bold": True, "top": 4}]  # of bottom series, and of sums
+    usual = [styles(**look) for look in looks]
+    by_hand = [styles(**look, bg_color=_SET_BY_HAND) for look in looks]
+    labels, values = _shown_keys(view).to_numpy(object), np.hstack([x.values for x in bands])
+    marked = np.hstack([np.broadcast_to(band.marked, band.values.shape) for band in bands])
+    (order, depths), first = _row_order(view), labels.shape[1]
+    for line, series in enumerate(order.tolist(), _HEADER_ROWS):
+        is_sum = series < view.added + view.spec.uppers
+        own = usual[is_sum].copy()
+        for column in first + np.flatnonzero(marked[series]):
+            own[column] = by_hand[is_sum][column]
+        sheet.set_row(line, None, None, {"level": min(int(depths[series]), _DEEPEST)})
+        for column, label in enumerate(labels[series]):
+            sheet.write_string(line, column, label, own[column])
+        for column, value in enumerate(values[series].tolist(), first):
+            if isnan(value):
+                sheet.write_blank(line, column, None, own[column])
+            else:
+                sheet.write_number(line, column, value, own[column])
 
 
 def _write_header(
@@ -186,7 +198,8 @@ def _write_header(
     for place, (heading, _, colour) in enumerate(columns):
         style = book.style(**HEADER | {"bg_color": colour})
         (sheet.write_string if heading else sheet.write_blank)(2, place, heading, style)
-    sheet.set_row(_HEADER_ROWS - 1, 15 * min(-(-max(len(own[1]) for own in columns) // 10), 4))
+    lines = min(ceil(max(len(title) for _, title, _ in columns) / 10), 4)
+    sheet.set_row(_HEADER_ROWS - 1, 15 * lines)
     for place, (_, title, colour) in enumerate(columns):
         align = "left" if place < keys.shape[1] or title == REASON else "right"
         style = book.style(**HEADER | {"bg_color": colour}, align=align, text_wrap=True)
@@ -264,8 +277,8 @@ def _written_sheet(
     lines = zip(keys.to_numpy(object).tolist(), view.forecast[:, rows].tolist(), strict=True)
     for line, cells in enumerate([*zip(*header, strict=True), *(a + b for a, b in lines)]):
         for column, cell in enumerate(cells):
-            if cell is not None:
-                (sheet.write_string if isinstance(cell, str) else sheet.write_number)(
-                    line, column, cell
-                )
+            if isinstance(cell, str):
+                sheet.write_string(line, column, cell)
+            elif cell is not None:
+                sheet.write_number(line, column, cell)
     sheet.hide()

@@ -1,17 +1,26 @@
 """The page of a review: how the plan did, how it is doing, and what deserves a look."""
 
-from os import PathLike
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from temporal_hts.arrays import Floats, Ints
-from temporal_hts.calendar.names import axis_labels, level_title, level_unit, period_names
+from temporal_hts.calendar.names import axis_labels, level_title, level_unit
 from temporal_hts.evaluation.review import Review
 from temporal_hts.hierarchy.names import series_names
-from temporal_hts.reports.content import Chart, Format, Headline, Table, Trace, number_text
+from temporal_hts.reports.content import (
+    Chart,
+    Format,
+    Headline,
+    Table,
+    Trace,
+    counted,
+    number_text,
+    periods_in_words,
+)
 from temporal_hts.reports.page import MOST_ROWS, write_report
+from temporal_hts.typing import FilePath
 
 _SCORES: dict[str, tuple[str, Format]] = {
     "series": ("Series", "count"),
@@ -45,7 +54,7 @@ _EXCEPTIONS: dict[str, tuple[str, Format]] = {
 }
 
 
-def review_report(review: Review, path: str | PathLike[str]) -> None:
+def review_report(review: Review, path: FilePath) -> None:
     plan, grid, scores = review.plan, review.actuals.grid, review.scores()
     scored = [level for level in review.usual_levels if level in set(scores["level"])]
     level = (scored or review.usual_levels)[0]
@@ -83,7 +92,7 @@ def _headlines(review: Review, scores: pd.DataFrame, unit: str) -> list[Headline
     if scores.empty:
         return []
     row, plan = scores.iloc[-1], review.plan
-    periods = f"{row['periods']:,} {unit}{'s' * int(row['periods'] > 1)}"
+    periods = counted(row["periods"], unit)
     against = f"against a plan of {number_text(row['forecast'])}, over {periods}"
     figures = [Headline("Actual", number_text(row["actual"]), against)]
     if np.isnan(row["wape"]):
@@ -114,12 +123,12 @@ def _total(review: Review, level: str) -> Chart:
     actual = review.actuals.actual[np.ix_(rows, periods)]
     # Like with like: once a period is scored, every line counts only the series that were.
     scored = ~np.isnan(actual).all(axis=0)
-    counted = ~np.isnan(actual) | ~scored
+    included = ~np.isnan(actual) | ~scored
     x = axis_labels(level, plan.periods["ds"].iloc[periods], plan.periods["end"].iloc[periods])
 
     def total(values: Floats) -> Floats:
         return np.asarray(
-            pd.DataFrame(values[np.ix_(rows, periods)]).where(counted).sum(min_count=1)
+            pd.DataFrame(values[np.ix_(rows, periods)]).where(included).sum(min_count=1)
         )
 
     traces = []
@@ -155,9 +164,7 @@ def _table(
     if len(frame) > MOST_ROWS:
         caption += f" These are the largest {MOST_ROWS:,} of {len(frame):,} rows."
     frame = frame.head(MOST_ROWS).reset_index(drop=True)
-    periods = pd.Series("", frame.index)
-    for level, rows in frame.groupby("level"):
-        periods[rows.index] = period_names(level, rows["ds"], rows["end"])
+    periods = periods_in_words(frame["level"], frame["ds"], frame["end"])
     labels = {"Series": series_names(frame[review.plan.keys.columns]), "Period": periods}
     return _titled(labels, frame, titles, caption)
 

@@ -11,7 +11,7 @@ from temporal_hts.inventory.stock import Stock
 from temporal_hts.inventory.summaries import by_level
 from temporal_hts.io.output import write
 from temporal_hts.notes import notes_frame
-from temporal_hts.reports.content import Chart, Format, Headline, Table, Trace, number_text
+from temporal_hts.reports.content import Chart, Format, Headline, Table, Trace, counted, number_text
 from temporal_hts.reports.page import write_report
 from temporal_hts.reports.workbook import write_workbook
 from temporal_hts.typing import FilePath
@@ -53,12 +53,14 @@ def headlines(plan: StockPlan) -> list[Headline]:
         obsolete = _money(excess["excess_value"][excess["obsolete"]].sum())
         figures += [
             Headline(
-                "Today's orders", _money(total["order_value"]), f"for {_parts(total['orders'])}"
+                "Today's orders",
+                _money(total["order_value"]),
+                f"for {counted(total['orders'], 'part')}",
             ),
             Headline(
                 "Excess stock",
                 _money(total["excess_value"]),
-                f"in {_parts(len(excess))}"
+                f"in {counted(len(excess), 'part')}"
                 + f"; {obsolete} of it looks obsolete" * (obsolete != "0"),
             ),
         ]
@@ -102,7 +104,7 @@ def reorder_report(
         ),
     ]
     if "order" in own:
-        figures.append(Headline("Today's orders", _parts((own["order"] > 0).sum())))
+        figures.append(Headline("Today's orders", counted((own["order"] > 0).sum(), "part")))
     classes = own["demand_class"].value_counts()
     sections: dict[str, Table | Chart] = {
         **_actions(frame, stock.room.keys),
@@ -201,7 +203,3 @@ def _largest(frame: pd.DataFrame, column: str) -> pd.DataFrame:
 
 def _money(amount: float) -> str:
     return number_text(amount, "money", 0 if np.abs(amount) >= 100 or amount == 0 else 2)
-
-
-def _parts(count: float) -> str:
-    return f"{count:,.0f} part{'s' * int(count != 1)}"

@@ -14,12 +14,14 @@ from temporal_hts.calendar.names import as_dates, level_title, level_unit, perio
 from temporal_hts.hierarchy.names import series_names
 from temporal_hts.hierarchy.structure import ALL
 from temporal_hts.metrics import ratio
+from temporal_hts.panel.panel import Panel
 from temporal_hts.planning.adjusting import moved_quantiles
 from temporal_hts.planning.base import BaseForecasts
 from temporal_hts.planning.comparing import is_pinned, last_year, past_periods, recorded, unpinned
-from temporal_hts.planning.options import FitOptions
+from temporal_hts.planning.options import FitOptions, ReconcileOptions
 from temporal_hts.planning.overrides import series_weights
 from temporal_hts.planning.plan import Plan
+from temporal_hts.planning.planner import Planner
 from temporal_hts.planning.specification import Specification
 
 _USUAL_RANGE = [0.1, 0.9]  # for a plan that has no pair of quantiles
@@ -81,7 +83,7 @@ class PlanView:
             ahead = Periods(timeline.starts[rows], timeline.stops[rows], first, last)
             self.levels.append(LevelView(index, timeline.levels[index].name, rows, ahead))
         grid = timeline.grid
-        year = YEAR / grid.frequency.seconds if grid.dated else np.inf
+        self._year = year = YEAR / grid.frequency.seconds if grid.dated else np.inf  # in periods
         months = np.array([12 * timeline.levels[own.index].factor / year for own in self.levels])
         reach = np.array([own.ahead.stops[-1] - grid.length for own in self.levels])
         distance = np.abs(np.log(months)) if grid.dated else np.arange(len(months))
@@ -90,9 +92,8 @@ class PlanView:
 
     def within_a_year(self, level: LevelView) -> Ints:
         """The places among a level's periods of those that end within a year, or the first."""
-        grid = self.spec.timeline.grid
-        year = YEAR / grid.frequency.seconds if grid.dated else np.inf
-        return np.arange(max(1, (level.ahead.stops - level.ahead.starts[0] <= 1.005 * year).sum()))
+        within = level.ahead.stops - level.ahead.starts[0] <= 1.005 * self._year  # or a leap year
+        return np.arange(max(1, within.sum()))
 
     def with_total(self, values: Floats) -> Floats:
         """The plan's own series by columns, under their sum if that was added."""
@@ -167,20 +168,13 @@ class PlanView:
 
         So their sum is forecast on its own, and lends the width of its range.
         """
-        spec, panel = self.spec, self.spec.panel.outline(pd.DataFrame(index=[0]))
-        values = spec.panel.values
-        panel.values = np.where(np.isnan(values).all(axis=0), np.nan, np.nansum(values, axis=0))[
-            None
-        ]
-        panel.regressors = {}
-        if panel.unfinished is not None:
-            actual = panel.unfinished.actual.sum(keepdims=True)
-            panel.unfinished = panel.unfinished._replace(actual=actual)
+        spec = self.spec
         levels = [level.name for level in spec.timeline.levels]
         own = spec.options
         options = FitOptions(levels=levels, calendar=own.calendar, season_length=own.season_length)
-        base = BaseForecasts.fit(Specification(panel, spec.timeline.horizon, options))
-        total = base.reconcile(quantiles=self.quantiles).columns
+        base = BaseForecasts.fit(Specification(_summed(spec.panel), spec.timeline.horizon, options))
+        planner = Planner(base.spec, ReconcileOptions(quantiles=self.quantiles))
+        total = base.planned(planner).columns  # which does not warn, as `reconcile` would
         past = self.plan.columns["actual"].sum(axis=0)
         scale = np.nan_to_num(
             ratio(np.abs(centre - past), np.abs(total["forecast"][0] - past)), nan=1
@@ -189,3 +183,13 @@ class PlanView:
             centre + np.minimum(scale, 1) * (total[f"q{q}"][0] - total["forecast"][0])
             for q in self.quantiles
         ]
+
+
+def _summed(panel: Panel) -> Panel:
+    """The sum of all the series, without regressors."""
+    total, unknown = panel.outline(pd.DataFrame(index=[0])), np.isnan(panel.values).all(axis=0)
+    total.values = np.where(unknown, np.nan, np.nansum(panel.values, axis=0))[None]
+    total.regressors = {}
+    if (unfinished := panel.unfinished) is not None:
+        total.unfinished = unfinished._replace(actual=unfinished.actual.sum(keepdims=True))
+    return total

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from os import PathLike
 
 import numpy as np
 import pandas as pd
@@ -15,24 +14,26 @@ from temporal_hts.errors import InputError
 from temporal_hts.io.output import replacing
 from temporal_hts.planning.handover import check_workbook_name
 from temporal_hts.reports.content import COLOURS, Format, Table, decimals
+from temporal_hts.typing import FilePath
 
-MOST_ROWS, MOST_COLUMNS = 1_048_576, 16_384  # of a worksheet
+_MOST_ROWS, _MOST_COLUMNS = 1_048_576, 16_384  # of a worksheet
 HEADER = {"bold": True, "font_color": "#ffffff", "bg_color": COLOURS["actual"], "valign": "top"}
 TEXT = "@"  # the number format under which Excel keeps what is typed, such as 007 or +10%
 
 _NAME_LENGTH = 31
 _WIDEST = 90  # characters
+_TOO_LONG = 10**15  # for Excel to keep every digit of a whole number
 
 
-def write_workbook(path: str | PathLike[str], sheets: Mapping[str, Table | pd.DataFrame]) -> None:
+def write_workbook(path: FilePath, sheets: Mapping[str, Table]) -> None:
     """Write each table to a sheet, under a frozen header with filters. Captions are not shown."""
     with open_workbook(path) as book:
         for name, table in sheets.items():
-            book.add_table(name, table if isinstance(table, Table) else Table(table))
+            book.add_table(name, table)
 
 
 @contextmanager
-def open_workbook(path: str | PathLike[str]) -> Iterator["Workbook"]:
+def open_workbook(path: FilePath) -> Iterator["Workbook"]:
     """A new workbook, which replaces `path` once the block has succeeded."""
     check_workbook_name(path)
     with replacing(path) as draft:
@@ -59,10 +60,10 @@ class Workbook:
 
     def add_sheet(self, name: str, rows: int, columns: int) -> Worksheet:
         """An empty sheet that will hold so many cells, under the nearest name that Excel allows."""
-        if rows > MOST_ROWS or columns > MOST_COLUMNS:
+        if rows > _MOST_ROWS or columns > _MOST_COLUMNS:
             raise InputError(
                 f"Sheet {name!r} would have {rows:,} rows and {columns:,} columns, and a worksheet "
-                f"holds {MOST_ROWS:,} by {MOST_COLUMNS:,}. Write .csv or .parquet"
+                f"holds {_MOST_ROWS:,} by {_MOST_COLUMNS:,}. Write .csv or .parquet"
             )
         allowed = name.translate(dict.fromkeys(map(ord, "[]:*?/\\'"), " "))[:_NAME_LENGTH]
         taken = [sheet.name.lower() for sheet in self.file.worksheets()]
@@ -80,14 +81,14 @@ class Workbook:
         columns = []
         for place, (title, column) in enumerate(frame.items()):
             form = table.format_of(title)
-            cells, number_format, width = _cells(column, form)
-            style = self.style(num_format=number_format)
+            cells, code, width = _cells(column, form)
+            style = self.style(num_format=code)
             sheet.set_column(place, place, min(max(width, len(str(title)) + 4) + 2, _WIDEST), style)
             # The indent leaves room for the filter's button.
-            side = {"align": "left"} if number_format == TEXT else {"align": "right", "indent": 2}
+            side = {"align": "left"} if code == TEXT else {"align": "right", "indent": 2}
             header = self.style(**HEADER, **side)
             sheet.write_string(0, place, str(title), header)
-            write = sheet.write_string if number_format == TEXT else sheet.write
+            write = sheet.write_string if code == TEXT else sheet.write
             columns.append((place, write, cells, style))
         for row in range(len(frame)):
             for place, write, cells, style in columns:
@@ -104,13 +105,13 @@ def number_format(form: Format, places: int) -> str:
     digits = "0." + "0" * places if places else "0"
     if form == "change":
         return f"+{digits}%;-{digits}%;{digits}%"
-    return f"{digits}%" if form == "share" else f"#,##{digits}"
+    return {"share": f"{digits}%", "code": digits}.get(form, f"#,##{digits}")
 
 
 def _cells(column: pd.Series, form: Format | None) -> tuple[list[object], str, int]:
     """A column's cells with None for an empty one, their number format, and their width."""
     known = column.notna()
-    if form is not None:
+    if form is not None and not (form == "code" and (column.abs() >= _TOO_LONG).any()):
         values = column.to_numpy(np.float64, na_value=np.nan)
         known, places = np.isfinite(values), decimals(values, form)
         width = len(f"{np.abs(values[known]).max(initial=0):,.{places}f}") + 3

@@ -155,3 +155,23 @@ def test_a_bad_price_is_named(plan, tmp_path, price, cause):
     with pytest.raises(th.InputError, match=cause):
         plan.to_excel(tmp_path / "plan.xlsx", price)
     assert not list(tmp_path.iterdir())
+
+
+def test_numbered_parts_keep_their_digits(tmp_path):
+    for numbers in ([100234, 100235], [2**60 + 1, 7]):
+        plan = th.stock_plan(frame(np.ones((2, 24)), part=numbers), 1, price=1, keys="part")
+        plan.to_excel(tmp_path / "stock.xlsx")
+        plan.report(tmp_path / "stock.html")
+        cells = openpyxl.load_workbook(tmp_path / "stock.xlsx")["Parts"]["A"][1:]
+        assert {str(cell.value) for cell in cells} == set(map(str, numbers))
+        assert "," not in cells[0].number_format
+        assert f">{numbers[0]}<" in (tmp_path / "stock.html").read_text("utf-8")
+
+
+def test_a_history_that_was_lent_is_not_shown_as_sales(tmp_path):
+    life = pd.DataFrame({"item": ["new"], "like": "old"})
+    plan = th.forecast(frame(np.full((1, 24), 10.0), item=["old"]), 3, lifecycle=life, model=NAIVE)
+    plan.to_excel(tmp_path / "plan.xlsx")
+    summary = pd.read_excel(tmp_path / "plan.xlsx", "Summary")
+    assert summary["Plan"].tolist() == pytest.approx([20] * 3)
+    assert summary["Last year"].tolist() == [10] * 3

@@ -36,7 +36,7 @@ function horizontalScale(chart) {
     return { every, place: (x) => places.get(x), type: "linear", text: String, named: true };
   }
   const text = writer(chart.x_format, every);
-  return { every, place: (x) => x ?? NaN, type: chart.log_x ? "log" : "linear", text };
+  return { every, place: (x) => x ?? NaN, type: "linear", text };
 }
 
 // Runs of positions at which a trace has values.
@@ -50,10 +50,10 @@ function runs(values) {
   return found;
 }
 
-// Add one trace to a figure, and return its renderers. `bar` says where its bars stand.
-function addTrace(figure, trace, x, color, bar) {
+// Add one trace to a figure, and return its renderers. `step` is the least distance between two x.
+function addTrace(figure, trace, x, color, step) {
   const y = trace.y.map((value) => value ?? NaN);
-  if (trace.kind === "bars") return [figure.vbar({ ...bar, color })];
+  if (trace.kind === "bars") return [figure.vbar({ x, top: y, width: 0.75 * step, color })];
   if (trace.kind === "points") {
     const few = x.length < DENSE;
     return [figure.scatter({ x, y, color, size: few ? 10 : 5, alpha: few ? 1 : 0.55 })];
@@ -76,30 +76,12 @@ function addTrace(figure, trace, x, color, bar) {
   ];
 }
 
-// The places of each trace's bars: side by side, or stacked away from zero.
-function barPlaces(chart, scale, step) {
-  const bars = chart.traces.filter((trace) => trace.kind === "bars");
-  const reached = [new Map(), new Map()];
-  const width = (0.75 * step) / (chart.stacked ? 1 : bars.length);
-  return new Map(bars.map((trace, i) => {
-    const shift = chart.stacked ? 0 : (i - (bars.length - 1) / 2) * width;
-    const bottom = trace.x.map((x, j) => {
-      const side = reached[Number(trace.y[j] < 0)];
-      const start = side.get(x) ?? 0;
-      if (chart.stacked) side.set(x, start + trace.y[j]);
-      return start;
-    });
-    const top = bottom.map((start, j) => start + trace.y[j]);
-    return [trace, { x: trace.x.map((x) => scale.place(x) + shift), bottom, top, width }];
-  }));
-}
-
 // Show the values under the pointer: those of one point in a scatter, or else all at that x.
 function addHover(figure, chart, scale, step, renderers) {
   const write = writer(chart.y_format, chart.traces.flatMap((trace) => trace.y));
   const line = (trace, i) => {
     const upper = trace.upper ? ` to ${write(trace.upper[i])}` : "";
-    return element("div", {}, `${trace.labels?.[i] ?? trace.name}: ${write(trace.y[i])}${upper}`);
+    return element("div", {}, `${trace.name}: ${write(trace.y[i])}${upper}`);
   };
   const tip = (x, lines) => element("div", {}, element("b", {}, scale.text(x)), ...lines);
   const hover = (own, tooltips) => figure.add_tools(
@@ -158,7 +140,6 @@ async function drawChart(node, chart) {
   const figure = Bokeh.Plotting.figure({
     sizing_mode: "stretch_both",
     x_axis_type: scale.type,
-    y_axis_type: chart.log_y ? "log" : "linear",
     x_axis_label: literal(chart.x_title),
     y_axis_label: literal(chart.y_title),
     x_range: new Bokeh.DataRange1d({ range_padding: 0.03 }),
@@ -167,17 +148,16 @@ async function drawChart(node, chart) {
   });
   figure.toolbar.setv({ logo: null, autohide: true });
   styleAxes(figure, chart, scale);
-  const bars = barPlaces(chart, scale, step);
   let next = 0;
   const colours = chart.traces.map((trace) => (trace.colour ? colourOf(trace.colour) : PALETTE[next++ % PALETTE.length]));
   const renderers = chart.traces.map((trace, t) =>
-    addTrace(figure, trace, trace.x.map(scale.place), colours[t], bars.get(trace)));
+    addTrace(figure, trace, trace.x.map(scale.place), colours[t], step));
   // Comparisons go under what they are compared with.
   const dashed = renderers.filter((_, t) => chart.traces[t].kind === "dashed").flat();
   figure.renderers = [...new Set([...dashed, ...figure.renderers])];
   // Amounts are drawn from zero, unless that would flatten them against the top.
   const heights = chart.traces.flatMap((trace) => trace.y).filter(Number.isFinite).sort((a, b) => a - b);
-  if (!chart.log_y && chart.y_format !== "share" && heights[0] < 0.5 * heights.at(-1)) {
+  if (chart.y_format !== "share" && heights[0] < 0.5 * heights.at(-1)) {
     figure.scatter({ x: places.slice(0, 1), y: [0], alpha: 0 });
   }
   addHover(figure, chart, scale, step, renderers);

@@ -4,7 +4,7 @@
 (() => {
   const section = document.querySelector('section[data-kind="explorer"]');
   const data = dataOf(section);
-  const part = (selector) => section.querySelector(selector);
+  const nodeAt = (selector) => section.querySelector(selector);
   const FIRST_CHILDREN = 12;
   const MOST_MATCHES = 30;
   const state = { trail: [0], level: data.main, branch: null, children: FIRST_CHILDREN };
@@ -72,7 +72,7 @@
       traces.push(ahead(capital(kind), numbers.forecast.map((y, i) => (set.has(level.rows[i]) ? y : null)), "points", colour));
     }
     const titles = Object.fromEntries(x.map((place, i) => [place, level.periods[i]]));
-    drawChart(part("#series-chart"), { traces: traces.filter((trace) => trace.y.some((y) => y !== null)), titles });
+    drawChart(nodeAt("#series-chart"), { traces: traces.filter((trace) => trace.y.some((y) => y !== null)), titles });
   }
 
   function showPeriods(level, numbers, places) {
@@ -91,7 +91,7 @@
     const node = table(["", ...level.periods.slice(numbers.history.length)], [...rows, ["The plan is the sum of"], ...lines]);
     node.tBodies[0].rows[0].className = "strong";
     node.tBodies[0].rows[rows.length].className = "strong divider";
-    part("#periods").replaceChildren(node);
+    nodeAt("#periods").replaceChildren(node);
   }
 
   function showList(node, title, lines) {
@@ -109,17 +109,17 @@
     const branches = data.branches
       .map(({ name, parents, children }) => ({ name, children: children.filter((_, i) => parents[i] === current()) }))
       .filter((branch) => branch.children.length);
-    part("#drill").hidden = !branches.length;
+    nodeAt("#drill").hidden = !branches.length;
     if (!branches.length) return;
     const chosen = Math.max(branches.findIndex((branch) => branch.name === state.branch), 0);
-    fillSwitch(part("#branches"), branches.map((branch) => `by ${branch.name}`), chosen, (i) => {
+    fillSwitch(nodeAt("#branches"), branches.map((branch) => `by ${branch.name}`), chosen, (i) => {
       state.branch = branches[i].name;
       showChildren();
     });
     const children = branches[chosen].children.sort((a, b) => a - b);
     const shown = children.slice(0, state.children);
     const places = decimalsOf(shown.map((child) => data.totals[child]));
-    part("#children").replaceChildren(table(["Series", `Plan, ${data.span}`, "Last year", "Change"], shown.map((child) => [
+    nodeAt("#children").replaceChildren(table(["Series", `Plan, ${data.span}`, "Last year", "Change"], shown.map((child) => [
       button(data.names[child], () => {
         go([...state.trail, child]);
         if (section.getBoundingClientRect().top < 0) section.scrollIntoView();
@@ -128,40 +128,40 @@
       numberText(data.lastYear[child], places),
       changeText(data.totals[child], data.lastYear[child]),
     ])));
-    part(".more").hidden = shown.length === children.length;
-    part(".more").textContent = `Show more (${numberText(children.length - shown.length, 0)} left)`;
+    nodeAt(".more").hidden = shown.length === children.length;
+    nodeAt(".more").textContent = `Show more (${numberText(children.length - shown.length, 0)} left)`;
   }
 
   function show() {
     const [series, level] = [current(), data.levels[state.level]];
-    fillSwitch(part("#levels"), data.levels.map((own) => own.title), state.level, (i) => {
+    fillSwitch(nodeAt("#levels"), data.levels.map((own) => own.title), state.level, (i) => {
       state.level = i;
       show();
     });
-    part(".trail").replaceChildren(...state.trail.map((own, i) => element("span", {},
+    nodeAt(".trail").replaceChildren(...state.trail.map((own, i) => element("span", {},
       own === series ? data.names[own] : button(data.names[own], () => go(state.trail.slice(0, i + 1)), { className: "link" }))));
     const numbers = numbersOf(level, series);
-    part("#detail").hidden = !numbers;
-    part("#no-chart").hidden = Boolean(numbers);
+    nodeAt("#detail").hidden = !numbers;
+    nodeAt("#no-chart").hidden = Boolean(numbers);
     if (numbers) {
       showChart(level, numbers, data.marks[series] ?? []);
       showPeriods(level, numbers, level.places[series]);
     } else {
       const [total, before] = [data.totals[series], data.lastYear[series]];
       const against = before === null ? "" : `, against ${numberText(before, decimalsOf([before]))} last year`;
-      part("#no-chart").textContent = "This chart was left out, to keep the page small. "
+      nodeAt("#no-chart").textContent = "This chart was left out, to keep the page small. "
         + `The plan for ${data.span} is ${numberText(total, decimalsOf([total]))}${against}.`;
     }
-    showList(part("#set-by-hand"), "Overrides and pins", state.trail.flatMap((own) =>
+    showList(nodeAt("#set-by-hand"), "Overrides and pins", state.trail.flatMap((own) =>
       (data.marks[own] ?? []).map((mark) => `${data.names[own]}: ${markText(mark)}`)));
     const notes = (data.notes.series[series] ?? []).map((i) => capital(data.notes.sentences[i]));
     if (series >= data.notes.cut) notes.push("Any notes on this series were left out, to keep the page small");
-    showList(part("#series-notes"), "Notes on this series", notes);
+    showList(nodeAt("#series-notes"), "Notes on this series", notes);
     showChildren();
   }
 
-  const box = part(".finder input");
-  const matches = part(".matches");
+  const box = nodeAt(".finder input");
+  const matches = nodeAt(".matches");
   const folded = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
   let searchable;
 
@@ -187,7 +187,7 @@
     if (event.key === "Enter" && !matches.hidden) matches.querySelector("button")?.click();
     if (event.key === "Escape") matches.hidden = true;
   });
-  part(".more").addEventListener("click", () => {
+  nodeAt(".more").addEventListener("click", () => {
     state.children += MORE_ROWS;
     showChildren();
   });
