@@ -7,15 +7,14 @@ import pandas as pd
 import temporal_hts as th
 
 shop = th.read(Path(__file__).with_name("synthetic_daily.csv"), regressors="promo")
-future = pd.DataFrame({"ds": pd.date_range("2025-03-18", "2025-05-31")})
-future["promo"] = future["ds"].between("2025-04-07", "2025-04-13").astype(int)
+promotion = pd.DataFrame({"ds": pd.date_range("2025-04-07", "2025-04-13"), "promo": 1})
 budget = pd.DataFrame({"level": ["M"], "ds": ["2025-05-01"], "forecast": [1500]})
 
 plan = th.forecast(
     shop,
     "3M",
     levels=["D", "W", "M"],
-    future=future,
+    future=promotion,
     closed=["SUN", "2025-05-01"],
     fixed=budget,
     quantiles=[0.1, 0.9],

@@ -136,7 +136,8 @@ def panel():
 if __name__ == "__main__":
     for make in (sales, parts, daily, stock, panel):
         make().to_csv(HERE / f"synthetic_{make.__name__}.csv", index=False)
+    months, days = cycle(), shops()
     for month in ("2025-03", "2025-04", "2025-05", "2025-06"):
-        cycle().loc[:, :month].to_csv(HERE / f"synthetic_cycle/sales_{month}.csv", index=False)
-    shops().query("ds <= '2025-03-17'").to_csv(HERE / "synthetic_shops/sales.csv", index=False)
-    shops().query("ds > '2025-03-17'").to_csv(HERE / "synthetic_shops/later_sales.csv", index=False)
+        months.loc[:, :month].to_csv(HERE / f"synthetic_cycle/sales_{month}.csv", index=False)
+    days.query("ds <= '2025-03-17'").to_csv(HERE / "synthetic_shops/sales.csv", index=False)
+    days.query("ds > '2025-03-17'").to_csv(HERE / "synthetic_shops/later_sales.csv", index=False)

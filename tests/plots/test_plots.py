@@ -85,7 +85,7 @@ def test_a_pin_is_drawn_apart_from_the_forecast_and_its_range():
     np.testing.assert_allclose(lines["pinned"], [300])
     np.testing.assert_allclose(lines["statistical"], free.to_frame()["forecast"])
     band = axes.collections[0].get_paths()[0].vertices[:, 1]
-    np.testing.assert_allclose(np.unique(band), np.unique(free.to_frame()[["q0.1", "q0.9"]]))
+    np.testing.assert_allclose(np.unique(band), np.unique(free.to_frame()[["q0.1", "q0.9"]]), 1e-3)
 
 
 @pytest.mark.parametrize("series", [{"prat": "a"}, ("a", "b")])

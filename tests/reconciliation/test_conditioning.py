@@ -6,10 +6,10 @@ import pytest
 from oracles import summing
 from pytest import approx
 from scipy import stats
+from small_hierarchies import PAIR
 
 import temporal_hts as th
 
-PAIR = th.Hierarchy.from_matrix([[1, 1]])
 SHOPS = th.Hierarchy.structural(pd.DataFrame({"shop": ["a", "b"]}), "shop")
 
 

@@ -4,9 +4,9 @@ import pickle
 from typing import get_args
 
 import numpy as np
-import pandas as pd
 import pytest
 from pytest import approx
+from small_hierarchies import TIME, TREE
 
 import temporal_hts as th
 from temporal_hts.reconciliation.engine import (
@@ -18,11 +18,8 @@ from temporal_hts.reconciliation.engine import (
     read_method,
 )
 
-KEYS = pd.DataFrame({"region": list("aabb"), "shop": list("wxyz")})
-STRUCTURE = th.Hierarchy.structural(KEYS, "region/shop")
-TIME = th.Hierarchy.temporal(4)
-CROSS = STRUCTURE.cross(TIME)
-SHAPES = [(STRUCTURE, 1, 7), (TIME, 3, 7), (CROSS, 7, 7)]
+CROSS = TREE.cross(TIME)
+SHAPES = [(TREE, 1, 7), (TIME, 3, 7), (CROSS, 7, 7)]
 
 
 def variances(residuals, hierarchy):
@@ -72,10 +69,10 @@ def test_a_function_equals_the_name_that_it_spells_out(hierarchy, series, nodes,
 def test_errors_are_what_the_function_makes_of_each_path(function):
     base, _ = problem(1, 7)
     errors = np.random.default_rng(1).normal(size=(7, 2, 4))
-    made = Reconciled(STRUCTURE, base, read_method(function)).errors(errors.reshape(1, 7, -1))
+    made = Reconciled(TREE, base, read_method(function)).errors(errors.reshape(1, 7, -1))
     for path in range(4):
         moved = function(base[0] + errors[:, :, path]) - function(base[0])
-        assert made.reshape(errors.shape)[:, :, path] == approx(STRUCTURE.summing @ moved[3:])
+        assert made.reshape(errors.shape)[:, :, path] == approx(TREE.summing @ moved[3:])
 
 
 @pytest.mark.parametrize(
@@ -91,7 +88,7 @@ def test_errors_are_what_the_function_makes_of_each_path(function):
 )
 def test_a_wrong_function_is_named(options, message):
     with pytest.raises(th.InputError, match=message):
-        th.reconcile(np.ones((7, 2)), STRUCTURE, **options)
+        th.reconcile(np.ones((7, 2)), TREE, **options)
 
 
 def test_names():

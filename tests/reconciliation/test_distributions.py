@@ -6,14 +6,11 @@ import pytest
 from oracles import frame, least_squares, shrunk_covariance, summing
 from pytest import approx
 from scipy import stats
+from small_hierarchies import TIME, TREE, linked_residuals
 
 import temporal_hts as th
 from temporal_hts.reconciliation import problem
 
-TREE = th.Hierarchy.structural(
-    pd.DataFrame({"state": list("AABB"), "town": list("wxyz")}), "state/town"
-)
-TIME = th.Hierarchy.temporal(4)
 CROSS = TREE.cross(th.Hierarchy.temporal(2))
 EACH_KIND = pytest.mark.parametrize("hierarchy", [TREE, TIME, CROSS], ids=["tree", "time", "both"])
 Z = stats.norm.ppf(0.9)
@@ -21,8 +18,7 @@ Z = stats.norm.ppf(0.9)
 
 def inputs(hierarchy, steps=2, periods=60):
     rng, nodes = np.random.default_rng(0), len(hierarchy)
-    residuals = hierarchy.summing @ rng.normal(size=(hierarchy.bottoms, periods))
-    residuals += 0.5 * rng.normal(size=residuals.shape)
+    residuals = linked_residuals(hierarchy, rng, periods, 0.5)
     return 10 * hierarchy.sizes[:, None] + rng.normal(size=(nodes, steps)), residuals
 
 

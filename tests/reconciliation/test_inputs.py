@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from oracles import frame, least_squares, shrunk_covariance
 from pytest import approx
+from small_hierarchies import linked_residuals
 
 import temporal_hts as th
 
@@ -15,7 +16,7 @@ SUMMING = pd.DataFrame(TREE.summing.toarray(), columns=NAMES[3:]).assign(unique_
 TAGS = {"country": NAMES[:1], "country/state": NAMES[1:3], "country/state/town": NAMES[3:]}
 RNG = np.random.default_rng(0)
 HISTORY = TREE.summing @ RNG.poisson(30, (3, 24))
-RESIDUALS = TREE.summing @ RNG.normal(size=(3, 24)) + RNG.normal(size=(6, 24))
+RESIDUALS = linked_residuals(TREE, RNG, 24)
 BASE = 30 * TREE.sizes[:, None] + RNG.normal(size=(6, 2))
 
 

@@ -3,14 +3,11 @@ import pandas as pd
 import pytest
 from oracles import least_squares, shrunk_covariance, summing
 from scipy.optimize import lsq_linear
+from small_hierarchies import PAIR, TREE, linked_residuals
 
 import temporal_hts as th
 from temporal_hts.reconciliation.engine import METHODS
 
-PAIR = th.Hierarchy.from_matrix([[1, 1]], labels=["all", "a", "b"])
-TREE = th.Hierarchy.structural(
-    pd.DataFrame({"state": list("AABB"), "town": list("wxyz")}), "state/town"
-)
 STRUCTURAL = ["bottom_up", "ols", "wls_struct", "wls_root", "wls_var", "mint_shrink", "mint_smooth"]
 
 
@@ -24,9 +21,7 @@ def problem(seed, leaves=14, periods=30):
         }
     )
     hierarchy = th.Hierarchy.structural(keys, ["a/b/c", "(a/b)*c", "a*b*c"][seed % 3])
-    residuals = hierarchy.summing @ rng.normal(size=(hierarchy.bottoms, periods)) + rng.normal(
-        size=(len(hierarchy), periods)
-    )
+    residuals = linked_residuals(hierarchy, rng, periods)
     return hierarchy, hierarchy.sizes[:, None] + 2 * rng.normal(size=(len(hierarchy), 3)), residuals
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from oracles import least_squares, shrunk_covariance
 from pytest import approx
+from small_hierarchies import TREE, linked_residuals
 
 import temporal_hts as th
 from temporal_hts.reconciliation import cross, regression
@@ -25,8 +26,7 @@ def test_a_structure_equals_the_dense_formula(solver):
     hierarchy, rng = crossed(6, 40), np.random.default_rng(1)
     assert regression.fills_in(hierarchy) and len(hierarchy) > 1000
     base = hierarchy.sizes[:, None] + rng.normal(size=(len(hierarchy), 3))
-    residuals = hierarchy.summing @ rng.normal(size=(hierarchy.bottoms, 30))
-    residuals += rng.normal(size=residuals.shape)
+    residuals = linked_residuals(hierarchy, rng, 30)
     made = th.reconcile(base, hierarchy, method="mint_shrink", residuals=residuals)
     assert made == approx(least_squares(hierarchy, shrunk_covariance(residuals), base), abs=1e-7)
     limited = th.reconcile(base - 1, hierarchy, method="ols", nonnegative=True, fixed={0: 9})
@@ -59,6 +59,14 @@ def test_a_total_that_never_erred_is_kept(monkeypatch):
     made = th.reconcile(base, hierarchy, method="wls_var", residuals=residuals)
     variances = np.maximum((residuals**2).mean(axis=1), 1e-8)
     assert made == approx(least_squares(hierarchy, np.diag(variances), base), abs=1e-5)
+
+
+@pytest.mark.parametrize("hierarchy", [TREE, crossed(2, 8)])
+def test_many_columns_equal_the_dense_formula(hierarchy):
+    rng = np.random.default_rng(3)
+    base, residuals = rng.normal(size=(len(hierarchy), 120)), linked_residuals(hierarchy, rng, 30)
+    made = th.reconcile(base, hierarchy, method="mint_shrink", residuals=residuals)
+    assert made == approx(least_squares(hierarchy, shrunk_covariance(residuals), base))
 
 
 def test_crossings_and_twins():
