@@ -46,6 +46,11 @@ class CoherentForecasts:
         return self.spec.uppers + len(self.cells)
 
     @property
+    def span(self) -> slice:
+        """Its series' rows in the plan's keys."""
+        return slice(self.first, self.first + len(self))
+
+    @property
     def past(self) -> Floats:
         """What each series' rows hold already: the actuals, and estimates for their gaps."""
         return self.spec.summed(self.constraints.actual + self.constraints.unrecorded)

@@ -4,7 +4,8 @@ In a path, each bottom cell takes its own distribution's value at the score that
 drew, and every other row is a sum of cells.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, islice
 
 import numpy as np
 from scipy import special
@@ -13,33 +14,41 @@ from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.compute.products import add_times, times_each
 from temporal_hts.compute.threads import each
 from temporal_hts.distributions.errors import root_sum_of_squares
-from temporal_hts.distributions.sampling import as_scores, draw
+from temporal_hts.distributions.sampling import as_scores
 from temporal_hts.errors import check_cells
 from temporal_hts.planning.coherent import CoherentForecasts
-from temporal_hts.planning.shocks import even_shocks
+from temporal_hts.planning.shocks import even_shocks, own_shocks
 from temporal_hts.planning.simulation import Simulation
 
 MOMENT_PATHS = 200  # the fewest from which a variance is estimated
 CERTAIN = 1e-7  # a spread under this share of a value is only rounding
 
+_ENOUGH_PATHS = 10_000  # to know a deviation within 1%. Later ones need not be kept
 _RUNS_AT_ONCE = 8
 _CACHED_CELLS = 250_000  # of the paths that are drawn, summed and sorted in one go
 
 
-def sample(plan: CoherentForecasts, paths: int, seed: int) -> Floats:
-    """Paths by series by rows. Series that no structure links have shocks of their own."""
-    simulation = Simulation(plan, "paths", paths)
-    columns = max(paths, MOMENT_PATHS)
-    if plan.uncertainty.links is not None:
-        errors = np.concatenate(list(simulation.chunks(simulation.errors, columns, seed)), 2)
-        deviation, errors = root_sum_of_squares([errors]) / np.sqrt(columns), errors[:, :, :paths]
-    else:
-        streams = (np.random.default_rng([seed, plan.first + i]) for i in range(len(plan)))
-        shocks = np.stack([rng.standard_normal((paths, simulation.size)).T for rng in streams])
-        errors = simulation.errors(shocks)
+def sample(plan: CoherentForecasts, seed: int, result: Floats) -> None:
+    """Fill in `result`, which is paths by series by rows, a few paths at a time."""
+    simulation, paths = Simulation(plan, "paths", len(result)), len(result)
+    columns, past, done = max(paths, MOMENT_PATHS), plan.past, 0
+    chunks: Iterable[Floats]
+    if plan.uncertainty.links is None:
+        chunks = map(simulation.errors, own_shocks(plan.span, simulation.size, paths, seed))
         deviation = simulation.deviations(simulation.errors, columns, seed)
-    cells = _pinned(plan, draw(plan.cells, deviation, errors, simulation.marginals))
-    return np.moveaxis(plan.rows(cells), 2, 0) + plan.past
+    else:
+        later = simulation.chunks(simulation.errors, columns, seed)
+        first = [next(later)]
+        first += islice(later, _ENOUGH_PATHS // first[0].shape[2])
+        deviation = root_sum_of_squares(first) / np.sqrt(sum(own.shape[2] for own in first))
+        chunks = chain(first, later)
+    functions = simulation.marginals.quantile_functions(plan.cells, deviation)
+    for errors in chunks:
+        if done < paths:
+            cells = functions.at(as_scores(errors[:, :, : paths - done], deviation))
+            rows = np.moveaxis(plan.rows(_pinned(plan, cells)), 2, 0)
+            np.add(rows, past, out=result[done : done + len(rows)])
+            done += len(rows)
 
 
 def path_quantiles(

@@ -196,8 +196,9 @@ class Plan:
         """`n` coherent paths by the rows of `to_frame()`."""
         n, root = check_count("n", n, most=MAX_PATHS), int(generator(seed).integers(2**63))
         check_cells("The sample", self.columns["forecast"].size, n)
-        paths = each(lambda block: sample(block, n, root), self.blocks)
-        return np.concatenate(paths, axis=1).reshape(n, -1)
+        paths = np.empty((n, *self.columns["forecast"].shape))
+        each(lambda block: sample(block, root, paths[:, block.span]), self.blocks)
+        return paths.reshape(n, -1)
 
     def plot(self, series: SeriesChoice = None) -> "Figure":
         """History, base and reconciled forecasts at each level, for a few series or those named."""

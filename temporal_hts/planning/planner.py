@@ -63,7 +63,7 @@ class Planner:
         """Reconcile a block, and fill in its rows of the columns."""
         spec, base = self.spec, floored(self.spec, base, self.options.nonnegative)
         coherent = reconciled(spec, base, self.options)
-        rows = slice(base.first, base.first + len(coherent))
+        rows = coherent.span
         if self.pins is not None:
             coherent = coherent.with_pins(self.pins.among(rows), PINS)
         quantiles, notes = quantile_columns(coherent, self.options)

@@ -1,5 +1,6 @@
 """The standard normal shocks behind a plan's paths, a few columns at a time."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -39,6 +40,14 @@ class RandomShocks:
         shocks = shocks.reshape(-1, *shape)
         shocks[self._silent] = rng.standard_normal((self._silent.sum(), *shape))
         return shocks
+
+
+def own_shocks(series: slice, size: int, paths: int, seed: int) -> Iterator[Floats]:
+    """Chunks of independent shocks. Each series has a stream of its own, whatever its block."""
+    streams = [np.random.default_rng([seed, i]) for i in range(series.start, series.stop)]
+    step = max(_LEAST_COLUMNS, _CHUNK_CELLS // (len(streams) * size))
+    for start in range(0, paths, step):
+        yield np.stack([rng.standard_normal((min(step, paths - start), size)).T for rng in streams])
 
 
 @lru_cache(2)

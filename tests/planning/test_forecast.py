@@ -54,7 +54,13 @@ def test_a_plan_by_factors_is_thief():
 def test_every_method_adds_up(method, structure):
     middle = "state" if structure else "Q"
     plan = th.forecast(
-        stores(50), 14, structure=structure, method=method, middle=middle, quantiles=[0.9], paths=50
+        stores(50),
+        14,
+        structure=structure,
+        method=method,
+        middle=method and middle,
+        quantiles=[0.9],
+        paths=50,
     )
     assert_adds_up(plan.to_frame())
     assert (plan.to_frame()["q0.9"] >= plan.to_frame()["actual"]).all()
