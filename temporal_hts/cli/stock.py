@@ -100,6 +100,12 @@ def replay_lines(replay: th.Replay | None, holdout: int | None) -> list[str]:
     return [f"replay of the last {holdout} periods:", repr(replay).partition("\n")[2]]
 
 
+def _headline_lines(plan: th.StockPlan) -> list[str]:
+    from temporal_hts.reports.stock import headlines
+
+    return [f"{own.label.lower()}: {own.value} ({own.remark})" for own in headlines(plan)]
+
+
 @click.command()
 @click.option("--price", required=True, help=f"{_ONE_OR_COLUMN}: that of a unit.")
 @click.option(
@@ -140,14 +146,11 @@ def stock(holdout: int | None, refit: str | None, **given: object) -> None:
     if run.report is not None:
         plan.report(run.report, replay)
     run.write("notes", lambda: plan.notes)
-    from temporal_hts.reports.stock import headlines
-
-    lines = [f"{own.label.lower()}: {own.value} ({own.remark})" for own in headlines(plan)]
     run.finish(
         plan.to_frame(),
         plan.remarks,
         lead_line(plan.stock),
-        *lines,
+        *([] if run.quiet else _headline_lines(plan)),
         *replay_lines(replay, holdout),
         keys=plan.stock.room.keys,
         workbook=lambda path: plan.to_excel(path, replay),

@@ -320,14 +320,16 @@ class Hierarchy:
     def find(self, frame: pd.DataFrame) -> Ints:
         """The node of each row, from its label columns. An empty label or "Total" is "<all>"."""
         own = pd.MultiIndex.from_arrays([_text(pd.Series(c)) for c in self.columns.values()])
-        labels = [_text(frame[name]) for name in self.columns]
-        given = pd.MultiIndex.from_arrays(labels)
-        if (positions := own.get_indexer(given)).min(initial=0) < 0:
-            for place, (text, known) in enumerate(zip(labels, own.levels, strict=True)):
-                totals = [x for x in text.unique() if is_total(x) and x not in known]
-                labels[place] = text.mask(text.isin(totals), ALL)
-            positions = own.get_indexer(pd.MultiIndex.from_arrays(labels))
-        return _known(positions, given)
+        codes, levels = [], []
+        for name, known in zip(self.columns, own.levels, strict=True):
+            places, distinct = pd.factorize(frame[name], use_na_sentinel=False)
+            text = _text(pd.Series(distinct))
+            totals = [label for label in text[known.get_indexer(text) < 0] if is_total(label)]
+            merged, labels = pd.factorize(text.mask(text.isin(totals), ALL))
+            codes.append(merged[places])
+            levels.append(labels)
+        given = pd.MultiIndex(levels, codes)
+        return _known(own.get_indexer(given), given)
 
     def named(self, names: pd.Series) -> Ints:
         """The node of each name. Where it is clear, a name may leave out each "<all>".
