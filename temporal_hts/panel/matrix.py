@@ -197,13 +197,13 @@ def _check_repeats(
     series, position = divmod(int(cells[same[0]]), grid.length)
     names = " and ".join(row_name(records.frame.index, row) for row in twins[:2])
     clock = ", or name the timezone= if clocks changed" * (grid.frequency.unit == "second")
-    finer = grid.frequency.name == "D" and records.look_like_log(grid)
+    is_log = records.repeat_periods(grid) and records.look_like_log(grid)
     raise Doubt(
         f"{series_name(records.keys, series)} has {len(twins)} rows for {grid.label(position)}: "
         f"{names}. Remove the repeat, or name a column that tells them apart with keys={clock}. "
         f"If they are sales to be summed, name the period with freq=. It was read with "
         f"{records.roles()}",
-        **({"freq": "D"} if finer else {}),
+        **({"freq": grid.frequency.name} if is_log else {}),
     )
 
 

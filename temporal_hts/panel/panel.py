@@ -102,7 +102,7 @@ class Panel:
             if name != launch and (typed or (self.spelling.from_file and is_text(column))):
                 self.attributes[name] = numbers_if_so(column, self.spelling)
         summed = grid is not None and options["freq"] is not None and how == "sum"
-        summed = summed and (target is not grid or records.repeat_days(target))
+        summed = summed and (target is not grid or records.repeat_periods(target))
         if grid is None or (summed and records.look_like_log(grid)):
             if how != "sum":
                 raise InputError(f"A transaction log can only be summed, so how={how!r} is no use")

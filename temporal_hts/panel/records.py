@@ -21,6 +21,7 @@ from temporal_hts.io.spacing import positions_on
 Absent: TypeAlias = Literal["zero", "missing"]
 
 FEW_ROWS = 3  # to a series on average, under which rows are events and no record of each period
+_MANY_REPEATS = 0.05  # of the rows: more than a restated last month adds to two years
 
 
 @dataclass(frozen=True)
@@ -125,10 +126,22 @@ class Records:
         }
         return Counter(counts | dict(enumerate(np.bincount(rows))))
 
-    def repeat_days(self, grid: Grid) -> bool:
-        """Whether a series has several rows on one day, as in a log that has dates and no times."""
-        tally = (self.whole or self.tally(grid)) if grid.frequency.name == "D" else Counter()
-        return bool(tally["rows"] > tally["cells"])
+    def repeat_periods(self, grid: Grid) -> bool:
+        """Whether rows share their period as those of a log do, if that is dated by period alone.
+
+        In periods over a day, a table may be split by another column, or have rows pasted twice. So
+        there, many of the first rows must differ from another in their value alone.
+        """
+        if grid.frequency.name == "D":
+            tally = self.whole or self.tally(grid)
+            return bool(tally["rows"] > tally["cells"])
+        if not grid.dated or grid.frequency.unit == "second":
+            return False
+        rows, cells = next(self._pieces(grid))
+        others = self.frame[self.others].iloc[rows].select_dtypes(exclude=object)
+        labels = others.set_axis(range(others.shape[1]), axis="columns").assign(cell=cells)
+        copies = labels.assign(amount=self.amounts[rows]).duplicated()
+        return bool((labels.duplicated() & ~copies).mean() > _MANY_REPEATS)
 
     def look_like_log(self, grid: Grid) -> bool:
         """Whether rows on a fine grid are events: no zeros, and few or many to a period."""

@@ -371,3 +371,13 @@ def test_a_pasted_or_padded_key_is_the_same_key(read):
         long().replace("A,", "Green tea,").replace(" tea", "\u00a0tea", 3).replace("a,", "a\0,", 5)
     )
     assert read(text).keys["sku"].tolist() == ["Green tea"]
+
+
+def test_orders_that_are_dated_by_month_are_summed_once_that_is_said(read):
+    orders = "".join(f"A,{m},{y}\n" for n, m in enumerate(MONTHS) for y in range(1, 2 + n % 3))
+    with pytest.raises(th.InputError, match="check it: freq='M'"):
+        read(f"sku,month,qty\n{orders}")
+    assert read(f"sku,month,qty\n{orders}", freq="M").values.tolist() == [[1, 3, 6] * 8]
+    for pasted_twice in (long() + "A,2023-12,33\n", long() + "".join(long().splitlines(True)[12:])):
+        with pytest.raises(th.InputError, match="has 2 rows"):
+            read(pasted_twice, freq="M")
