@@ -115,21 +115,26 @@ def _scores(
 
     Scores come in opposite pairs, which tell as much about a quantile for half the work.
     """
+    pairs = -(-paths // 2)
     if simulation.exact:
-        weights, shocks = simulation.loadings().weights, even_shocks(simulation.size, paths, seed)
+        weights, shocks = simulation.loadings().weights, even_shocks(simulation.size, pairs, seed)
         deviation = root_sum_of_squares([weights])
         weights = as_scores(weights, deviation)
-        return deviation, lambda series: weights[series] @ shocks
-    pairs = -(-paths // 2)
-    columns = max(pairs, MOMENT_PATHS)
-    check_cells("The paths", plan.cells.size, columns)
-    chunks = list(simulation.chunks(simulation.errors, columns, seed))
-    deviation = root_sum_of_squares(chunks) / np.sqrt(columns)
+    else:
+        columns = max(pairs, MOMENT_PATHS)
+        check_cells("The paths", plan.cells.size, columns)
+        chunks = list(simulation.chunks(simulation.errors, columns, seed))
+        deviation = root_sum_of_squares(chunks) / np.sqrt(columns)
 
     def scores_of(series: slice) -> Floats:
-        errors = np.concatenate([chunk[series] for chunk in chunks], axis=2)
-        half = as_scores(errors, deviation[series])
-        return np.concatenate([half[:, :, :pairs], -half[:, :, : paths - pairs]], axis=2)
+        scores = np.empty((*deviation[series].shape, paths))
+        if simulation.exact:
+            np.matmul(weights[series], shocks, out=scores[:, :, :pairs])
+        else:
+            errors = np.concatenate([chunk[series] for chunk in chunks], axis=2)
+            scores[:, :, :pairs] = as_scores(errors[:, :, :pairs], deviation[series])
+        np.negative(scores[:, :, : paths - pairs], out=scores[:, :, pairs:])
+        return scores
 
     return deviation, scores_of
 

@@ -51,9 +51,9 @@ def own_shocks(series: slice, size: int, paths: int, seed: int) -> Iterator[Floa
 
 
 @lru_cache(2)
-def even_shocks(size: int, paths: int, seed: int) -> Floats:
-    """One row for all, in opposite pairs, and uncorrelated exactly if there are enough of them."""
-    half = np.random.default_rng(seed).standard_normal((size, -(-paths // 2)))
-    if 2 * size < half.shape[1]:
-        half[:] = np.linalg.solve(np.linalg.cholesky(half @ half.T / half.shape[1]), half)
-    return np.stack([half, -half], axis=2).reshape(1, size, -1)[:, :, :paths]
+def even_shocks(size: int, columns: int, seed: int) -> Floats:
+    """Shocks by columns for all series, uncorrelated exactly if there are enough columns."""
+    shocks = np.random.default_rng(seed).standard_normal((size, columns))
+    if 2 * size < columns:
+        shocks[:] = np.linalg.solve(np.linalg.cholesky(shocks @ shocks.T / columns), shocks)
+    return shocks

@@ -64,14 +64,17 @@ class Simulation:
         return self._errors.shocks
 
     def errors(self, shocks: Floats) -> Floats:
-        errors = self._errors(shocks)
-        if self._stretching is not None:
-            errors = self._stretching(errors)
-        return errors if self._growth is None else np.multiply(errors, self._growth, out=errors)
+        return self._calibrated(self._errors(shocks))
 
     def loadings(self) -> Loadings:
         """The errors in full, if it is `exact`."""
-        return Loadings(self.errors(np.eye(self.size)[None]))
+        return Loadings(self._calibrated(self._errors.in_full().weights.copy()))
+
+    def _calibrated(self, errors: Floats) -> Floats:
+        """In place."""
+        if self._stretching is not None:
+            errors = self._stretching(errors)
+        return errors if self._growth is None else np.multiply(errors, self._growth, out=errors)
 
     def chunks(self, work: Callable[[Floats], Floats], paths: int, seed: int) -> Iterator[Floats]:
         """What `work` makes of each chunk of random shocks. Threads share them if memory allows."""
