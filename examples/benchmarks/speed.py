@@ -95,6 +95,7 @@ def calls(frame, folder):
 
 
 def command(*arguments, **environment):
+    environment["PYTHONDONTWRITEBYTECODE"] = ""  # an installed copy has its bytecode
     subprocess.run(
         [sys.executable, "-m", "temporal_hts", *arguments], check=True, env=os.environ | environment
     )
