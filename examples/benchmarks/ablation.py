@@ -1,6 +1,6 @@
 """What each member, step and tuned number of Auto earns on the development windows.
 
-python ablation.py [members] [ranges] [seasons] [history] [sparse] [effects]
+python ablation.py [members] [ranges] [seasons] [history] [sparse] [effects] ["a row's name"]
 
 Each is switched off in a fresh process. A figure is the percent by which the mean error then rises,
 and after a slash, the pinball loss. A star marks two standard errors over the series, and a set in
@@ -116,10 +116,7 @@ CHANGES = {
         "its logarithms": (smooth(LEAST_FOR_LOGS=inf), LONG),
         "weights of hours by error": (smooth(ERROR_POWER=0), ("hours",)),
         "drift": (without_member("Drift"), (*COMPETITIONS, "generated")),
-        "its extra weight for months": (
-            smooth(DRIFT_WEIGHT_IF_LONG_SEASON=0.5),
-            ("months", "generated"),
-        ),
+        "the slow level of summed weeks": (without_member("alpha="), ("plans",)),
         "more of a rise than of a fall": (smooth(RISE=0.5, FALL=0.5), COMPETITIONS),
         "less than all of a rise": (smooth(RISE=1.0), COMPETITIONS),
         "shrinking an unclear slope": (smooth(CLEAR_SLOPE=0.0), (*COMPETITIONS, "generated")),
@@ -133,7 +130,7 @@ CHANGES = {
     },
     "seasons": {
         "shrinking the drift's season": (
-            replaced("auto.smooth.LEAST_CYCLE", inf),
+            replaced("auto.smooth.SHORTEST_CYCLE", inf),
             ("quarters", "months"),
         ),
         "the long season": (replaced("models.seasons.LEAST_CYCLES", inf), (*LONG, "generated")),
@@ -160,9 +157,8 @@ CHANGES = {
         "steps in lumpy sizes": (history(SIZE_STEP_EVIDENCE=inf), MESSY),
         "drift and wave of lumpy sizes": (history(LEAST_SIZE_MOVE=inf), MESSY),
         "a steady chance of demand": (history(STEADY_EVIDENCE=inf), MESSY),
-        "a last plateau": (history(PLATEAU_JUMP=inf), MESSY),
+        "its limit to frequent demand": (history(STEADY_INTERVAL=inf), ("spares",)),
         "launches that offset ends": (history(TURNOVER_TOLERANCE=0.0), ("generated",)),
-        "slow counts as sparse": (history(SLOW_CUT=1.32), MESSY),
         "seasonal sparse demand as smooth": (
             replaced("auto.routing.has_season", no_seasons),
             MESSY,
@@ -170,13 +166,10 @@ CHANGES = {
         "the last guard": (history(GUARD_LIMIT=1e12), ALL),
     },
     "sparse": {
-        "learning how fast rates drift": (sparse(LEAST_EVIDENCE=20.0, MOST_EVIDENCE=20.0), SPARSE),
         "scoring recent periods more": (sparse(OLDEST_WEIGHT=1.0), SPARSE),
-        "scoring several steps ahead": (sparse(SCORED_SPANS=1000), SPARSE),
         "late first sales": (sparse(LEAST_WAIT=10**6), SPARSE),
         "discounting old sizes": (sparse(SIZE_DISCOUNT=1.0), SPARSE),
         "the pull to a typical size": (sparse(TYPICAL_SIZES=0.0), SPARSE),
-        "old sizes recurring less": (sparse(FADING=1.0), SPARSE),
         "the panel's variance of sizes": (sparse(POOLED_SIZES=1e-6), SPARSE),
         "the ceiling on sizes": (sparse(TIMES_LARGEST=1e6), SPARSE),
         "prices": (sparse(PRICE_STANDARD_ERRORS=inf, PRICE_LIKELIHOOD_GAIN=inf), ("spares",)),
@@ -186,17 +179,17 @@ CHANGES = {
         "the panel's calendar": (effects(LEAST_INDEX_SERIES=10**9), RETAIL),
         "a limit on one series' say in it": (effects(MOST_SAY=1e9), RETAIL),
         "differences between series": (effects(DIFFERENCE_EVIDENCE=inf), RETAIL),
-        "more weight on recent years": (effects(RECENCY=1.0), RETAIL),
-        "stock-outs": (effects(SILENT_DAYS=10**6), RETAIL),
+        "own evidence over siblings'": (effects(SIBLING_PERIODS=1e9), RETAIL),
+        "a long window for weeks": (effects(WINDOW_WEEKS=5), ("juice",)),
+        "a short window for days": (effects(WINDOW_DAYS=28), ("days",)),
+        "stock-outs": (effects(SILENT_DAYS=10**6), (*RETAIL, "generated")),
         "shut holidays and dates": (effects(SHUT_HOLIDAY=0.0, SHUT_DATE=0.0), RETAIL),
         "fatigue and fresh prices": (
             effects(SLOPE_SCALES=dict.fromkeys(["repeat", "fatigue", "fresh", "bargain"], 1e-6)),
             RETAIL,
         ),
-        "limits on extrapolation": (effects(PRICE_MARGIN=1e3, RANGE_MARGIN=1e3), RETAIL),
+        "limits on extrapolation": (effects(RANGE_MARGIN=1e3), RETAIL),
         "a limit on lifts": (effects(PLAUSIBLE_LIFT=1e9), RETAIL),
-        "a wider window for sparse series": (effects(DEMANDS_IN_WINDOW=0.0), RETAIL),
-        "the level from the steadier side": (effects(UNSTEADY=inf), RETAIL),
     },
 }
 
@@ -227,7 +220,7 @@ def describe(before, after):
     )
 
 
-def main(groups):
+def main(wanted):
     from development import SETS
 
     @cache
@@ -239,14 +232,15 @@ def main(groups):
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["numba", "pandas", "scipy.optimize", "scipy.stats"])
     with context.Pool(1, maxtasksperchild=1) as pool:
-        for group in groups:
-            print(f"\n{group}", flush=True)
-            for name, (_, kinds) in CHANGES[group].items():
+        for group, rows in CHANGES.items():
+            for name, (_, kinds) in rows.items():
+                if group not in wanted and name not in wanted:
+                    continue
                 panels = {kind: baseline(kind)[0] for kind in kinds}
                 after = pool.apply(measure, (panels, group, name))
                 rises = {kind: describe(baseline(kind)[1], after[kind]) for kind in kinds}
                 line = ", ".join(f"{kind} {own}" for kind, own in rises.items() if own)
-                print(f"  {name:<35} {line or 'no change'}", flush=True)
+                print(f"{group:<8} {name:<35} {line or 'no change'}", flush=True)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ A set is a list of panels, and `losses` gives the error and the pinball loss of 
 import sys
 from pathlib import Path
 
+import calendars
 import numpy as np
 from harness import load
 
@@ -55,6 +56,20 @@ def days():
     ]
 
 
+def plans():
+    """Days, to be planned by day, week and month for three months."""
+    origins = {
+        "pasta": "2016-03-31 2016-09-30 2017-01-31 2017-06-30",
+        "m5_tiny": "2013-06-30 2013-12-31 2014-05-31 2014-09-30",
+        "favorita_transactions": "2015-03-31 2015-06-30 2015-09-30 2015-12-31",
+    }
+    return [
+        (calendars.cut(load(name), calendars.SETS[name][0], origin), origin)
+        for name, own in origins.items()
+        for origin in own.split()
+    ]
+
+
 def sales_weeks():
     """Days summed into weeks, and the A&E series without the year that the paper tests."""
     panels = []
@@ -73,8 +88,9 @@ def sales_weeks():
 
 
 def juice():
-    cutoffs, regressors = ["1991-07-04", "1991-10-03"], ["price", "deal", "feat"]
-    return [retail("orange_juice", ["store", "brand"], 4, cutoffs, 13, regressors)]
+    """Every series, since a sample of them gave the opposite verdict on some features."""
+    cutoffs = ["1991-01-03", "1991-04-04", "1991-07-04", "1991-10-03"]
+    return [retail("orange_juice", ["store", "brand"], 1, cutoffs, 13, ["price", "deal", "feat"])]
 
 
 def spares():
@@ -106,6 +122,7 @@ SETS = {
     "weeks": lambda: m4("m4_weekly", 2, 52, 13, 400),
     "hours": lambda: m4("m4_hourly", 5, 24, 48, 750),
     "days": days,
+    "plans": plans,
     "sales weeks": sales_weeks,
     "juice": juice,
     "spares": spares,
@@ -115,7 +132,8 @@ SETS = {
 
 def losses(name, panels):
     """Series by two: the error of the mean, and the pinball loss. NaN is what is not measured."""
-    score = {"spares": stock_losses, "generated": known_losses}.get(name, backtest_losses)
+    scores = {"plans": plan_losses, "spares": stock_losses, "generated": known_losses}
+    score = scores.get(name, backtest_losses)
     with th.threads(1):
         return np.concatenate([score(panel) for panel in panels])
 
@@ -126,6 +144,13 @@ def backtest_losses(panel):
     result = th.backtest(data, th.Auto(), quantiles=QUANTILES, **options)
     scores = result.scores(["rmsse", "scaled_pinball"], by=list(result.series), seasonal=False)
     return scores[["rmsse", "scaled_pinball"]].to_numpy()
+
+
+def plan_losses(panel):
+    """RMSSE, averaged over the three levels."""
+    forecasts = calendars.ours(None, None, *panel)[1]
+    error = np.mean([calendars.score(*panel, *own) for own in forecasts.items()], axis=0)
+    return np.column_stack([error, np.full(len(error), np.nan)])
 
 
 def stock_losses(panel, horizon=12, lead_time=4):

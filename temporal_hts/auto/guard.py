@@ -1,6 +1,6 @@
 """The last guard: no forecast is far outside what its series' history supports.
 
-It is for faults that nothing else foresaw. No case in the tests or the benchmarks needs it.
+It is for faults that nothing else foresaw. No series of the benchmarks needs it.
 """
 
 from dataclasses import replace

@@ -89,8 +89,22 @@ def pool_of(raw: Batch, clean: Callable[[Batch, Pool], Cleaned]) -> Pool:
         pool = Pool(effects=learn_effects(net_returns(raw.take(effect_rows)).batch))
     if len(raw) < LEAST_SERIES:
         return pool
-    sparse, smooth = (clean(raw.take(rows), pool).batch for rows in (sparse_rows, smooth_rows))
-    return replace(Pool.of(sparse), width=_width(smooth), effects=pool.effects)
+
+    def cleaned(rows: Ints) -> Batch:
+        """In blocks, since cleaning holds about ten copies of what it is given."""
+
+        def values_of(block: slice) -> tuple[Floats, Mask]:
+            own = clean(raw.take(rows[block]), pool).batch
+            return own.values, own.whole
+
+        pieces = each(values_of, blocks(len(rows), len(rows) * raw.values.shape[1]))
+        values, whole = map(np.concatenate, zip(*pieces, strict=True))
+        return replace(
+            raw, values=values, ids=raw.ids[rows], regressors={}, ignored=None, counts=whole
+        )
+
+    width = _width(cleaned(smooth_rows))
+    return replace(Pool.of(cleaned(sparse_rows)), width=width, effects=pool.effects)
 
 
 def _width(batch: Batch) -> float:

@@ -22,7 +22,6 @@ from temporal_hts.models.theta import has_season
 from temporal_hts.panel.batch import Ahead, Batch
 from temporal_hts.tuning.history import (
     BRISK,
-    SLOW_CUT,
     SPARSE_SEASON_SCORE,
     STEADY_DEMANDS,
     STEADY_DISCOUNT,
@@ -83,8 +82,7 @@ def _routed_fit(batch: Batch, pool: Pool, aggregate: bool) -> Fit:
             batch, partial(_routed_fit, pool=pool, aggregate=aggregate), proportional=True
         )
     demands = Demands(batch.values)
-    slow = batch.whole & (demands.total < BRISK * demands.periods)
-    sparse = (demands.interval >= np.where(slow, SLOW_CUT, INTERVAL_CUT)) & batch.nonnegative
+    sparse = (demands.interval >= INTERVAL_CUT) & batch.nonnegative
     if sparse.any():
         sparse[sparse] = ~has_season(batch.take(sparse), SPARSE_SEASON_SCORE)
     frequent = (demands.interval <= STEADY_INTERVAL) & (demands.count >= STEADY_DEMANDS)

@@ -21,19 +21,16 @@ from temporal_hts.models.fit import Fit
 from temporal_hts.models.innovations import root_mean_square
 from temporal_hts.models.model import Model
 from temporal_hts.models.routing import route
-from temporal_hts.models.seasons import LEAST_CYCLE, LongSeason
+from temporal_hts.models.seasons import SHORTEST_CYCLE, LongSeason
 from temporal_hts.models.theta import Drift
 from temporal_hts.models.wrapper import Wrapper
 from temporal_hts.multilevel.thief import THieF, THieFFit
 from temporal_hts.panel.batch import Batch
 from temporal_hts.tuning.smooth import (
-    DRIFT_WEIGHT,
-    DRIFT_WEIGHT_IF_LONG_SEASON,
     ERROR_DAYS,
     ERROR_POWER,
     LONG_HISTORY,
     LONG_HISTORY_SEASONS,
-    LONG_SEASON,
     SLOW_SMOOTHING,
     TAILS,
 )
@@ -71,9 +68,8 @@ def _models(season_length: int, aggregate: bool, *, summed: bool) -> list[Model]
 def _months(season: int) -> Model:
     """Also quarters, years, and any other season with no longer cycle around it."""
     smoothing = _Hierarchy(model=_ETS, factors=divisors(season), method="wls_var")
-    drift = LongSeason(Drift(), cycle=season) if season >= LEAST_CYCLE else Drift()
-    weight = DRIFT_WEIGHT_IF_LONG_SEASON if season >= LONG_SEASON else DRIFT_WEIGHT
-    return _Average([smoothing, drift], [1 - weight, weight])
+    drift = LongSeason(Drift(), cycle=season) if season >= SHORTEST_CYCLE else Drift()
+    return _Average([smoothing, drift])
 
 
 def _weeks() -> tuple[Model, Model]:

@@ -14,11 +14,7 @@ import pandas as pd
 
 from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.auto.model import Auto
-from temporal_hts.distributions.forecast import (
-    SEASON,
-    TREND,
-    ForecastDistribution,
-)
+from temporal_hts.distributions.forecast import SEASON, TREND, ForecastDistribution
 from temporal_hts.errors import check_choice
 from temporal_hts.hierarchy.hierarchy import Hierarchy
 from temporal_hts.hierarchy.history import Sums, leaf_rows

@@ -23,12 +23,11 @@ from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.compute.jit import helper, kernel
 from temporal_hts.tuning.effects import (
     CLEAR,
-    DEMANDS_IN_WINDOW,
     GROSS,
+    LEAST_CHANCE,
     OWN_WAY,
     POOLED_SCATTER,
     PRIOR_DEGREES,
-    UNSTEADY,
 )
 
 # The deviations of the mixture's components, as shares of the mean.
@@ -36,7 +35,6 @@ SCALES = np.array([0.0, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0])
 
 _LOWEST = -0.97  # of a term's effect; days that are always shut are found apart
 _FLOOR = 0.02  # of the calendar's multiplier
-_LEAST_CHANCE = 0.08  # of an effect, roughly and at most, under which a term is left at zero
 _LONGEST_STEP = 1.5  # by which a Newton step may move the logarithm of any mean
 _WIDEST_PRIOR = 25.0
 
@@ -158,21 +156,11 @@ def _backfit(
     settings: Settings,
     found: Estimates,
 ) -> None:
-    length = series.shape[1]
-    capped, lifts, calendar, factors = (
-        np.empty(length),
-        np.empty(length),
-        np.empty(length),
-        np.empty(length),
-    )
-    level, errors, weights, sums = (
-        np.empty(length),
-        np.empty(length),
-        np.empty(length),
-        np.empty(length),
-    )
+    length, decay = series.shape[1], math.exp(-1 / settings.window)
+    work = np.empty((8, length))
+    capped, lifts, calendar, factors = work[0], work[1], work[2], work[3]
+    level, errors, weights, sums = work[4], work[5], work[6], work[7]
     season, centred = np.empty(settings.season), np.empty((features.shape[1], length))
-    moments = np.empty((length, 3))
     boosts = np.empty((prior.families[-1] + 1 if len(prior.families) else 0, len(SCALES)))
     for row in range(len(series)):
         y, x, slopes = series[row], features[row], found.slopes[row]
@@ -183,8 +171,7 @@ def _backfit(
             capped[t], calendar[t] = y[t], 1.0
         if demands < 3 or count < 6:
             continue
-        mean, window = total / count, max(settings.window, DEMANDS_IN_WINDOW * count / demands)
-        decay, spent = math.exp(-1 / window), 0.0
+        mean, spent = total / count, 0.0
         season.fill(1.0)
         boosts.fill(1.0)
         for turn in range(settings.rounds):
@@ -198,7 +185,7 @@ def _backfit(
                     seen = not math.isnan(y[t]) and factors[t] > 0
                     weights[t] = factors[t] / (1 + factors[t]) if seen else 0.0
                     errors[t] = capped[t] / factors[t] if seen else 0.0
-                _level(errors, weights, decay, level, moments)
+                _local_mean(errors, weights, decay, level, sums)
                 if settings.season > 1 and (turn > 0 or again == 0):
                     seasonal = _fit_season(capped, level, factors, mean, season)
             # A variance of mean * (mean + the series' mean) lies between Poisson's and a gamma's.
@@ -214,7 +201,8 @@ def _backfit(
                 found.ratios[row, t] = y[t] / base if seen else 1.0
                 found.weights[row, t] = trust[t] * base / (base + mean) if seen else 0.0
                 squares, used = squares + weights[t] * errors[t] ** 2, used + trust[t] * seen
-            spare = 1 - 0.75 / window - (1 + spent + seasonal * (settings.season - 1)) / count
+            estimated = 1 + spent + seasonal * (settings.season - 1)
+            spare = 1 - 0.75 / settings.window - estimated / count
             noise = squares / max(used, 1e-9) / max(spare, 0.1) + 1e-8
             for t in range(length):
                 if weights[t] > 0:
@@ -255,40 +243,6 @@ def _local_mean(values: Floats, weights: Floats, decay: float, means: Floats, su
         above, below = decay * above, decay * below
         means[t] = (means[t] + above) / (sums[t] + below + 1e-300)
         above, below = above + weights[t] * values[t], below + weights[t]
-
-
-@helper
-def _level(values: Floats, weights: Floats, decay: float, level: Floats, moments: Floats) -> None:
-    """The local mean, but from one side alone where the other is far less steady.
-
-    So a step leaves no trough before it or peak after it for the calendar to claim.
-    """
-    mass = sums = squares = 0.0
-    for t in range(len(values)):
-        weight, value = weights[t], values[t]
-        mass, sums = decay * mass + weight, decay * sums + weight * value
-        squares = decay * squares + weight * value * value
-        moments[t, 0], moments[t, 1], moments[t, 2] = mass, sums, squares
-    mass = sums = squares = 0.0
-    for t in range(len(values) - 1, -1, -1):
-        weight, value = weights[t], values[t]
-        mass, sums = decay * mass + weight, decay * sums + weight * value
-        squares = decay * squares + weight * value * value
-        past_mass, past_sums = moments[t, 0], moments[t, 1]
-        before = after = 1.0
-        if sums > 1e-100 and past_sums > 1e-100:
-            # Each side's squared coefficient of variation, times the squares of both sums.
-            both = (sums * past_sums) ** 2
-            earlier = past_mass * moments[t, 2] * sums**2 - both
-            later = mass * squares * past_sums**2 - both
-            if earlier > UNSTEADY * later > 0 and 2 * mass > past_mass:
-                before = (UNSTEADY * later / earlier) ** 3
-            elif later > UNSTEADY * earlier > 0 and 2 * past_mass > mass:
-                after = (UNSTEADY * earlier / later) ** 3
-        own = weight * min(before, after)  # which both sides have counted
-        level[t] = (before * past_sums + after * sums - own * value) / (
-            before * past_mass + after * mass - own + 1e-300
-        )
 
 
 @helper
@@ -475,7 +429,7 @@ def _sweep(
         for j in range(1, len(SCALES)):
             expected[family, j] += prior.weights[term, j]
             chance += prior.weights[term, j] * boosts[family, j]
-        clear = own * own / variance + 2 * math.log(chance / _LEAST_CHANCE)
+        clear = own * own / variance + 2 * math.log(chance / LEAST_CHANCE)
         if clear > 0 or effects[term] != 0:
             place, candidates = candidates, candidates + 1
             while place > 0 and clarity[place - 1] < clear:

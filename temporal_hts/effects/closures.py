@@ -7,7 +7,7 @@ import numpy as np
 from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.compute.jit import kernel
 from temporal_hts.effects.backfitting import Entries
-from temporal_hts.tuning.effects import LONGEST_CLOSURE, SILENCE_BY_CHANCE
+from temporal_hts.tuning.effects import LONGEST_CLOSURE, OFTEN_QUIET, SILENCE_BY_CHANCE
 
 
 def without_silences(y: Floats, least: int) -> Floats:
@@ -27,11 +27,8 @@ def _drop_silences(series: Floats, least: int) -> None:
         sold = False
         for value in y:
             if not math.isnan(value):
-                sales, repeats, sold = (
-                    sales + (value > 0),
-                    repeats + (sold and value > 0),
-                    value > 0,
-                )
+                sales, repeats = sales + (value > 0), repeats + (sold and value > 0)
+                sold = value > 0
         # The chance of a zero is taken just after a sale, where no silence dilutes it.
         longest = max(
             least, math.log(SILENCE_BY_CHANCE) / math.log(1 - (repeats + 0.5) / (sales + 2))
@@ -80,7 +77,7 @@ def find_shut(
             counts[weekdays[t]] += (quiet[t] or selling[row, t]) and ordinary[t]
         rare, open_days = 0.5, 1.0
         for weekday in range(7):
-            if quiets[weekday] < 0.2 * counts[weekday]:
+            if quiets[weekday] < OFTEN_QUIET * counts[weekday]:
                 rare, open_days = rare + quiets[weekday], open_days + counts[weekday]
         for term in range(len(limits)):
             chance, own, times, sold = 1.0, 1.0, 0, False
@@ -90,7 +87,7 @@ def find_shut(
                     break
                 if quiet[days[i]]:
                     rate = quiets[weekdays[days[i]]] / counts[weekdays[days[i]]]
-                    own = min(own, rate if rate >= 0.2 else rare / open_days)
+                    own = min(own, rate if rate >= OFTEN_QUIET else rare / open_days)
                 if i == edges[term] or closes[i - 1]:
                     chance, times, own = chance * own, times + (own < 0.9), 1.0
             shut[row, term] = (times >= 2 and chance < limits[term]) or (

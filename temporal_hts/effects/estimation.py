@@ -23,12 +23,11 @@ from temporal_hts.effects.terms import (
     Terms,
     in_months,
 )
-from temporal_hts.models.seasons import CYCLES
+from temporal_hts.models.cycles import CYCLES
 from temporal_hts.panel.batch import Batch
 from temporal_hts.tuning.effects import (
     LEAST_OWN_DATES,
     LEAST_SILENCE,
-    RECENCY,
     SHUT_DATE,
     SHUT_HOLIDAY,
     SILENT_DAYS,
@@ -42,21 +41,11 @@ class Sample(NamedTuple):
     """Series as backfitting takes them."""
 
     values: Floats
-    trust: Floats
     settings: Settings
 
     @classmethod
     def of(cls, batch: Batch, design: Design) -> "Sample":
-        grid, length, season = batch.grid, design.length, batch.season_length
-        seconds = YEAR / 12
-        if grid is not None and grid.dated:
-            seconds = grid.frequency.seconds * batch.factor
-        elif season in CYCLES:
-            seconds = (
-                YEAR / CYCLES[season][1]
-                if season in (5, 7, 52, 53, 365)
-                else DAY / CYCLES[season][0]
-            )
+        length, season, seconds = design.length, batch.season_length, _period_seconds(batch)
         short, cycle = CYCLES.get(season, (season, season))
         if seconds < DAY and length >= 3 * cycle:  # the hours of the week
             short = round(cycle)
@@ -69,12 +58,21 @@ class Sample(NamedTuple):
         values = without_silences(
             batch.values, max(round(SILENT_DAYS * DAY / seconds), LEAST_SILENCE)
         )
-        trust = np.maximum(RECENCY ** (np.arange(length)[::-1] * seconds / YEAR), 0.2)
         settings = Settings(short, window, design.additive, rounds, sweeps)
-        return cls(np.maximum(values, 0, out=values), trust / trust.mean(), settings)
+        return cls(np.maximum(values, 0, out=values), settings)
 
 
-class Fitted(NamedTuple):
+def _period_seconds(batch: Batch) -> float:
+    """The length of a period. Without dates the season suggests it, and else it is a month."""
+    if batch.grid is not None and batch.grid.dated:
+        return batch.grid.frequency.seconds * batch.factor
+    if batch.season_length not in CYCLES:
+        return YEAR / 12
+    season, cycle = CYCLES[batch.season_length]
+    return YEAR / cycle if season <= 7 else DAY / season
+
+
+class Backfit(NamedTuple):
     """The estimates, with the features that the slopes are of and their priors' means."""
 
     features: dict[Feature, Floats]
@@ -92,24 +90,25 @@ class Fitted(NamedTuple):
         return np.asarray(np.linalg.inv(whole))
 
 
-def fit(batch: Batch, design: Design, sample: Sample, prior: EffectPrior, terms: Terms) -> Fitted:
+def fit(batch: Batch, design: Design, sample: Sample, prior: EffectPrior, terms: Terms) -> Backfit:
     features, count = design.features(batch.regressors), len(batch)
     priors = [prior.slope(feature) for feature in features]
     groups = groups_of(design.keys) if any(own.offsets for own in priors) else {}
-    means = np.array([own.means(groups, count) for own in priors]).reshape(-1, count).T
+    means = np.empty((count, len(features)))
     stacked = np.empty((count, len(features), design.length))
     for i, x in enumerate(features.values()):
-        stacked[:, i] = x
+        seen = np.count_nonzero((x != 0) & ~np.isnan(sample.values), axis=1)
+        stacked[:, i], means[:, i] = x, priors[i].means(groups, seen)
     estimates = backfit(
         sample.values,
-        sample.trust,
+        np.ones(design.length),
         stacked,
         (means, np.array([own.variance for own in priors])),
         terms.arrays,
         term_prior(terms, design.panel_calendar(terms).weights, in_panel=design.panel is not None),
         sample.settings,
     )
-    return Fitted(features, means, estimates)
+    return Backfit(features, means, estimates)
 
 
 def term_prior(terms: Terms, weights: Floats, *, in_panel: bool = False) -> TermPrior:
@@ -137,9 +136,8 @@ def shut_terms(selling: Mask, design: Design) -> Mask:
         selling = np.logical_or.reduceat(selling, firsts, axis=1)
     ordinary = np.ones(len(firsts), bool)
     ordinary[day[terms.periods[terms.of_family(DAY_OFF, EVENT)[terms.owners]]]] = False
-    limits = SHUT_HOLIDAY * terms.of_family(EVENT, HOLIDAY) + SHUT_DATE * terms.of_family(
-        DATE, NEAR
-    )
+    kinds = [terms.of_family(EVENT, HOLIDAY), terms.of_family(DATE, NEAR)]
+    limits = np.select(kinds, [SHUT_HOLIDAY, SHUT_DATE], 0.0)
     entries = terms.edges, day[terms.periods], terms.shares, terms.closes
     weekdays = (days[firsts] - MONDAY) % 7
     find_shut(selling, weekdays, ordinary, entries, limits, design.panel_calendar(terms).shut, shut)
@@ -150,7 +148,6 @@ def shut_periods(shut: Mask, terms: Terms, length: int) -> Mask:
     """Series by periods."""
     periods = np.zeros((len(shut), length), bool)
     for term in np.flatnonzero(shut.any(axis=0)):
-        periods[np.ix_(shut[:, term], terms.periods[terms.edges[term] : terms.edges[term + 1]])] = (
-            True
-        )
+        own = terms.periods[terms.edges[term] : terms.edges[term + 1]]
+        periods[np.ix_(shut[:, term], own)] = True
     return periods

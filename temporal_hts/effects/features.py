@@ -15,7 +15,7 @@ from temporal_hts.calendar.grid import Grid
 from temporal_hts.compute.jit import kernel
 from temporal_hts.panel.batch import Regressors
 from temporal_hts.panel.usual import ROUNDING, Kind, kinds, regular_prices
-from temporal_hts.tuning.effects import LEAST_MEMORY, MEMORY_DAYS, PRICE_MARGIN, RANGE_MARGIN
+from temporal_hts.tuning.effects import LEAST_MEMORY, MEMORY_DAYS, RANGE_MARGIN
 
 
 class Feature(NamedTuple):
@@ -70,7 +70,6 @@ class Regressor:
 
     Attributes:
         low, high: The range of distances from the usual value that has been seen.
-        margin: How much further a distance can count, however far it goes.
         memory: The periods for which buyers remember a price or a promotion.
         last, remembered: The distance in the history's last period, and its recent mean.
     """
@@ -80,7 +79,6 @@ class Regressor:
     unit: Floats
     low: Floats
     high: Floats
-    margin: Floats
     memory: float
     last: Floats
     remembered: Floats
@@ -91,23 +89,19 @@ class Regressor:
         seen = _distances(reading.kind, x, usual, unit)
         low = np.minimum(seen.min(axis=1, keepdims=True), reading.low)
         high = np.maximum(seen.max(axis=1, keepdims=True), reading.high)
-        margin = RANGE_MARGIN * (high - low) + ROUNDING
-        if reading.kind == "price":
-            margin = np.full_like(margin, PRICE_MARGIN)
         memory = float(LEAST_MEMORY)
         if grid is not None and grid.dated:
             memory = max(MEMORY_DAYS * DAY / grid.frequency.seconds, memory)
         remembered = _remembered(seen, seen[:, :1], memory)[:, -1:].copy()
-        return cls(
-            reading.kind, usual, unit, low, high, margin, memory, seen[:, -1:].copy(), remembered
-        )
+        return cls(reading.kind, usual, unit, low, high, memory, seen[:, -1:].copy(), remembered)
 
     def features(self, x: Floats, *, ahead: bool) -> list[Floats]:
         """Those of its forms, over the history or the periods that follow it."""
         now = _distances(self.kind, x, self.usual, self.unit)
-        if ahead:
+        if ahead and self.kind != "price":  # a line or a curve is not trusted far past its range
             inside = np.clip(now, self.low, self.high)
-            now = inside + self.margin * np.tanh((now - inside) / self.margin)
+            margin = RANGE_MARGIN * (self.high - self.low) + ROUNDING
+            now = inside + margin * np.tanh((now - inside) / margin)
         if self.kind == "measure":
             return [now, now * now]
         last, start = (self.last, self.remembered) if ahead else (now[:, :1], now[:, :1])

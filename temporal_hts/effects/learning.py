@@ -4,14 +4,17 @@ The calendar is read from an index of all the series together. A shock that hits
 day is then noise in that index, and is not mistaken for evidence however many series there are.
 """
 
-from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+import pandas as pd
 
-from temporal_hts.arrays import Floats, Ints
+from temporal_hts.arrays import Floats
 from temporal_hts.compute.threads import blocks, each
-from temporal_hts.effects.backfitting import SCALES, Estimates, backfit, calendar_multipliers
+from temporal_hts.effects.backfitting import SCALES, backfit, calendar_multipliers
 from temporal_hts.effects.design import Design, by_place, given_regressors
 from temporal_hts.effects.estimation import Sample, fit, shut_periods, shut_terms, term_prior
 from temporal_hts.effects.features import Feature, Reading
@@ -24,59 +27,61 @@ from temporal_hts.tuning.effects import (
     LEAST_INDEX_SERIES,
     MOST_SAY,
     SLOPE_SCALES,
+    START_SHARE,
+    WIDEST_SHOCK,
 )
 
 _INDEX_ROUNDS = 20
 _MOST_FOR_WEIGHTS = 200  # series
+_UNKNOWN = np.array([[0.0], [np.inf]])  # a slope and its variance
+
+Result = TypeVar("Result")
 
 
-class _Pass:
-    """One fit of every series of a country, of which only what the prior needs is kept.
+def _in_blocks(batch: Batch, work: Callable[[Batch], Result]) -> list[Result]:
+    return each(lambda rows: work(batch.take(rows)), blocks(len(batch), batch.values.size))
+
+
+def _against_level(batch: Batch, place: str, prior: EffectPrior) -> tuple[Floats, Floats]:
+    """Demand over its mean without the calendar's terms, and the precision of that ratio."""
+    design = Design.of(batch, place, prior)
+    sample, rounds = (
+        Sample.of(batch, design),
+        5 if design.regressors or design.occasions.local else 2,
+    )
+    sample = sample._replace(settings=sample.settings._replace(rounds=rounds))
+    found = fit(batch, design, sample, prior, Terms.none()).estimates
+    return found.ratios, found.weights
+
+
+class _Own(NamedTuple):
+    """What some series show by themselves, with their priors taken out.
 
     Attributes:
-        slopes: For each feature, each series' own estimate and its variance.
-        index, coverage: The mean ratio of demand to its level in each period, and its weight.
-        effects, variances: Series by terms: the series' own estimates.
+        slopes: For each feature, a row of the series' estimates and a row of their variances.
+        effects, variances: Series by terms.
     """
 
-    def __init__(
-        self, batch: Batch, place: str, prior: EffectPrior, shocks: Floats | None = None
-    ) -> None:
-        count = len(batch)
-        self.slopes: dict[Feature, Floats] = defaultdict(lambda: np.tile([[0.0], [np.inf]], count))
-        self.shocks, self.place, self.prior = shocks, place, prior
-        slices = blocks(count, batch.values.size)
-        found = each(lambda rows: self._fit(batch.take(rows)), slices)
-        for rows, (slopes, _) in zip(slices, found, strict=True):
-            for feature, own in slopes.items():
-                self.slopes[feature][:, rows] = own
-        self.estimates = [own for _, own in found]
+    slopes: dict[Feature, Floats]
+    effects: Floats
+    variances: Floats
 
-    def _fit(self, batch: Batch) -> tuple[dict[Feature, Floats], Estimates]:
-        design = Design.of(batch, self.place, self.prior)
-        sample, terms = Sample.of(batch, design), Terms.none()
-        if self.shocks is None:
-            rounds = 5 if design.regressors or design.occasions.local else 2
-            sample = sample._replace(settings=sample.settings._replace(rounds=rounds))
-        else:
-            terms = design.terms()
-            values = sample.values / self.shocks
-            values[shut_periods(shut_terms(batch.values > 0, design), terms, design.length)] = (
-                np.nan
-            )
-            sample = sample._replace(values=values)
-        fitted = fit(batch, design, sample, self.prior, terms)
-        found = fitted.estimates
-        # What is left of each slope's posterior once its own prior is taken out.
-        posterior = np.diagonal(fitted.covariances, axis1=1, axis2=2)
+    @classmethod
+    def of(cls, batch: Batch, place: str, prior: EffectPrior, shocks: Floats) -> "_Own":
+        """`shocks` are the multipliers that hit the whole panel, and that no term explains."""
+        design = Design.of(batch, place, prior)
+        sample, terms = Sample.of(batch, design), design.terms()
+        np.divide(sample.values, shocks, out=sample.values)
+        shut = shut_terms(batch.values > 0, design)
+        sample.values[shut_periods(shut, terms, design.length)] = np.nan
+        fitted = fit(batch, design, sample, prior, terms)
+        found, posterior = fitted.estimates, np.diagonal(fitted.covariances, axis1=1, axis2=2)
         precisions = 1 / posterior - 1 / found.prior_variances
         variances = 1 / np.where(precisions > 1e-7 / found.prior_variances, precisions, np.nan)
         own = fitted.means + (found.slopes - fitted.means) / posterior * variances
         pairs = np.array([np.nan_to_num(own), np.nan_to_num(variances, nan=np.inf)])
-        return {feature: pairs[:, :, i] for i, feature in enumerate(fitted.features)}, found
-
-    def whole(self, name: str) -> Floats:
-        return np.concatenate([getattr(own, name) for own in self.estimates])
+        slopes = {feature: pairs[:, :, i] for i, feature in enumerate(fitted.features)}
+        return cls(slopes, found.own_effects, found.own_variances)
 
 
 def learn_effects(batch: Batch) -> EffectPrior:
@@ -88,39 +93,44 @@ def learn_effects(batch: Batch) -> EffectPrior:
     readings = {
         name: Reading.of(name, x, batch.grid) for name, x in given_regressors(demand).items()
     }
-    calendars, passes = {}, []
+    calendars, fitted_rows, fits = {}, [], list[_Own]()
     for place, rows in places.items():
         own, prior = batch.take(rows), EffectPrior(readings)
         design, shocks = Design.of(own.take(slice(1)), place, prior), np.ones(batch.values.shape[1])
-        if design.grid is None or len(own) < LEAST_INDEX_SERIES:
-            if readings or design.occasions.local:
-                passes.append((rows, _Pass(own, place, prior, shocks)))
+        if design.grid is not None and len(own) >= LEAST_INDEX_SERIES:
+            calendar, shocks = _panel_calendar(own, design, prior)
+            prior = EffectPrior(readings, calendars={(design.grid.frequency.name, place): calendar})
+        elif not (readings or design.occasions.local):
             continue
-        key = design.grid.frequency.name, place
-        calendar, shocks = _panel_calendar(own, design, _Pass(own, place, prior))
-        second = _Pass(own, place, replace(prior, calendars={key: calendar}), shocks)
-        weights = _departures(second, design.terms(), calendar.weights)
-        calendars[key] = replace(calendar, weights=weights)
-        passes.append((rows, second))
-    return EffectPrior(readings, _slope_priors(batch, passes), calendars)
+        found = _in_blocks(own, partial(_Own.of, place=place, prior=prior, shocks=shocks))
+        for key, calendar in prior.calendars.items():
+            weights = _departures(found, design.terms(), calendar.weights)
+            calendars[key] = replace(calendar, weights=weights)
+        fitted_rows += rows.tolist()
+        fits += found
+    keys = batch.keys.iloc[batch.ids[fitted_rows]]
+    return EffectPrior(readings, _slope_priors(keys, fits), calendars)
 
 
-def _panel_calendar(batch: Batch, design: Design, first: _Pass) -> tuple[PanelCalendar, Floats]:
+def _panel_calendar(
+    batch: Batch, design: Design, prior: EffectPrior
+) -> tuple[PanelCalendar, Floats]:
     """The terms of the panel's index, and the shocks that they leave in it."""
     terms, length = design.terms(), design.length
-    ratios, weights = first.whole("ratios"), first.whole("weights")
-    says = weights.max(axis=1, keepdims=True)
+    pieces = _in_blocks(batch, partial(_against_level, place=design.place, prior=prior))
+    says = np.concatenate([weights.max(axis=1) for _, weights in pieces])
     blank = PanelCalendar.blank(terms)
     if not says.any():
         return blank, np.ones(length)
-    weights *= np.minimum(MOST_SAY * np.median(says[says > 0]) / np.maximum(says, 1e-300), 1)
-    sample = Sample.of(batch.take(slice(1)), design)
-    total = weights.sum(axis=0)
-    index = (weights * ratios).sum(axis=0) / np.where(total > 0, total, np.nan)
+    most, index, total = MOST_SAY * np.median(says[says > 0]), np.zeros(length), np.zeros(length)
+    for ratios, weights in pieces:
+        weights *= most / np.maximum(weights.max(axis=1, keepdims=True), most)
+        index, total = index + (weights * ratios).sum(axis=0), total + weights.sum(axis=0)
+    index /= np.where(total > 0, total, np.nan)
+    settings = Sample.of(batch.take(slice(1)), design).settings
     shut = shut_terms((batch.values > 0).sum(axis=0, keepdims=True) > 0, design)
     index[shut_periods(shut, terms, length)[0]] = np.nan
-    coverage = total / sample.trust
-    trust = sample.trust * np.minimum(2 * coverage / np.median(coverage[total > 0]), 1)
+    trust = np.minimum(2 * total / np.median(total[total > 0]), 1)
     found = backfit(
         index[None],
         trust,
@@ -128,10 +138,10 @@ def _panel_calendar(batch: Batch, design: Design, first: _Pass) -> tuple[PanelCa
         (np.empty(0), np.empty(0)),
         terms.arrays,
         term_prior(terms, blank.weights),
-        sample.settings._replace(rounds=_INDEX_ROUNDS, sweeps=_INDEX_ROUNDS),
+        settings._replace(rounds=_INDEX_ROUNDS, sweeps=_INDEX_ROUNDS),
     )
     pattern = calendar_multipliers(found.effects, terms.arrays, length, design.additive)[0]
-    shocks = np.clip(found.ratios[0] / pattern, 0.2, 5)
+    shocks = np.clip(found.ratios[0] / pattern, 1 / WIDEST_SHOCK, WIDEST_SHOCK)
     calendar = replace(
         blank,
         effects=design.shared(found.effects)[0],
@@ -141,11 +151,10 @@ def _panel_calendar(batch: Batch, design: Design, first: _Pass) -> tuple[PanelCa
     return calendar, shocks
 
 
-def _departures(second: _Pass, terms: Terms, start: Floats) -> Floats:
+def _departures(fits: list[_Own], terms: Terms, start: Floats) -> Floats:
     """For each term, the weights of the sizes by which series depart from the panel, by EM."""
-    effects, variances = (
-        second.whole(name)[:_MOST_FOR_WEIGHTS] for name in ("own_effects", "own_variances")
-    )
+    effects = np.concatenate([own.effects for own in fits])[:_MOST_FOR_WEIGHTS].copy()
+    variances = np.concatenate([own.variances for own in fits])[:_MOST_FOR_WEIGHTS].copy()
     known = np.isfinite(variances)
     spreads = np.where(known, variances, 1.0).T[:, :, None] + SCALES**2
     occurrences = np.bincount(terms.owners, terms.closes, len(terms.names))[:, None, None]
@@ -163,17 +172,17 @@ def _departures(second: _Pass, terms: Terms, start: Floats) -> Floats:
             (members @ counts)[family] + FAMILY_SERIES
         )
         weights = (shown + FAMILY_SERIES * usual) / (counts + FAMILY_SERIES)
-    return np.asarray(0.95 * weights + 0.05 * start)
+    return np.asarray(weights + START_SHARE * (start - weights))
 
 
-def _slope_priors(batch: Batch, passes: list[tuple[Ints, _Pass]]) -> dict[Feature, SlopePrior]:
-    features = dict.fromkeys(feature for _, own in passes for feature in own.slopes)
-    if not features:
-        return {}
-    groups = groups_of(batch.keys.iloc[batch.ids[np.concatenate([rows for rows, _ in passes])]])
-    priors = {}
+def _slope_priors(keys: pd.DataFrame, fits: list[_Own]) -> dict[Feature, SlopePrior]:
+    """`keys` has a row for each series of the `fits`."""
+    features = dict.fromkeys(feature for own in fits for feature in own.slopes)
+    groups, priors = groups_of(keys) if features else {}, {}
     for feature in features:
-        slopes, variances = np.hstack([own.slopes[feature] for _, own in passes])
+        slopes, variances = np.hstack(
+            [own.slopes.get(feature, _UNKNOWN.repeat(len(own.effects), axis=1)) for own in fits]
+        )
         priors[feature] = SlopePrior.of(
             slopes, variances, groups, centre_of(feature), SLOPE_SCALES[feature.form]
         )

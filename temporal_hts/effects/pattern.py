@@ -11,7 +11,7 @@ from temporal_hts.calendar.grid import Grid
 from temporal_hts.distributions.forecast import CALENDAR, LEVEL, product
 from temporal_hts.effects.backfitting import calendar_multipliers
 from temporal_hts.effects.design import Design, by_place, has_effects
-from temporal_hts.effects.estimation import Fitted, Sample, fit, shut_periods, shut_terms
+from temporal_hts.effects.estimation import Backfit, Sample, fit, shut_periods, shut_terms
 from temporal_hts.effects.features import SECONDARY, Feature
 from temporal_hts.effects.prior import EffectPrior
 from temporal_hts.models.cleaning import Cleaned
@@ -101,9 +101,8 @@ class SeriesEffects:
         if horizon and (given := [name for name in logs if name != CALENDAR]):
             total = np.asarray(sum(logs[name] for name in given))
             excess = np.maximum(total - self.highest, 0)
-            kept = 1 - (excess - PAST_PRECEDENT * np.tanh(excess / PAST_PRECEDENT)) / np.maximum(
-                total, 1.0
-            )
+            cut = excess - PAST_PRECEDENT * np.tanh(excess / PAST_PRECEDENT)
+            kept = 1 - cut / np.maximum(total, 1.0)
             logs |= {name: logs[name] * kept for name in given}
         multipliers = {name: np.exp(np.clip(x, -_WIDEST, _WIDEST)) for name, x in logs.items()}
         if design.grid is not None:
@@ -187,7 +186,7 @@ def _typical(scale: Floats, batch: Batch) -> Floats:
     return np.where(np.abs(np.log(means)) > NEAR_ONE, means, 1.0)[:, None]
 
 
-def _in_line(fitted: Fitted, covariances: Floats, prior: EffectPrior) -> Floats:
+def _in_line(fitted: Backfit, covariances: Floats, prior: EffectPrior) -> Floats:
     """The slopes, with zero where one goes the wrong way.
 
     Demand rises with a price only if the panel shows that clearly, as it may of a rival's price.
@@ -212,7 +211,7 @@ def _in_line(fitted: Fitted, covariances: Floats, prior: EffectPrior) -> Floats:
     return np.where(slopes * signs < 0, 0.0, slopes)
 
 
-def _with_plain_model(fitted: Fitted, covariances: Floats, slopes: Floats) -> Floats:
+def _with_plain_model(fitted: Backfit, covariances: Floats, slopes: Floats) -> Floats:
     """The slopes, averaged with those of a model that has only a lift or an elasticity for each."""
     extra = np.flatnonzero([own.form in SECONDARY for own in fitted.features])
     if len(extra) == 0:

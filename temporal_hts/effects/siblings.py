@@ -18,6 +18,7 @@ from temporal_hts.tuning.effects import (
     DIFFERENCE_EVIDENCE,
     LEAST_ABSOLUTE,
     LEAST_RELATIVE,
+    SIBLING_PERIODS,
     STANDS_OUT,
 )
 
@@ -67,16 +68,20 @@ class SlopePrior:
                 offset = _group_offsets(rest, variances, codes, scale)
                 if offset.any():
                     rest, offsets[key] = rest - offset[codes], pd.Series(offset, labels)
-                    between = _variance_between(rest, variances, scale)
         least = (LEAST_RELATIVE * mean) ** 2 + (LEAST_ABSOLUTE * scale) ** 2
         return cls(centre + float(mean), float(max(between, least)), offsets, clear)
 
-    def means(self, groups: dict[Hashable, pd.Series], count: int) -> Floats:
-        means = np.full(count, self.mean)
+    def means(self, groups: dict[Hashable, pd.Series], seen: Ints) -> Floats:
+        """For series that have `seen` so many periods of the feature.
+
+        Siblings share their prices and their errors, so they say far less than their number
+        suggests. Their offsets give way as soon as a series has evidence of its own.
+        """
+        offset = np.zeros(len(seen))
         for key, offsets in self.offsets.items():
             if key in groups:
-                means += offsets.reindex(groups[key], fill_value=0.0).to_numpy()
-        return means
+                offset += offsets.reindex(groups[key], fill_value=0.0).to_numpy()
+        return np.asarray(self.mean + offset * SIBLING_PERIODS / (SIBLING_PERIODS + seen))
 
 
 def groups_of(keys: pd.DataFrame) -> dict[Hashable, pd.Series]:

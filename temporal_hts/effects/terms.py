@@ -236,6 +236,7 @@ def _days_off(occasions: Sequence[Occasion]) -> Iterator[_Days]:
     off = np.union1d(holidays, in_lieu)
     weekday = (off - MONDAY) % 7
     moved = np.isin(off, (in_lieu[:, None] + np.arange(-3, 4))) & ~np.isin(off, in_lieu)
+    mondays, fridays = off[weekday == 0], off[weekday == 4]
     working = off[(weekday < 5) & ~moved]
     sets = {
         "a holiday on a working day": working,
@@ -248,13 +249,7 @@ def _days_off(occasions: Sequence[Occasion]) -> Iterator[_Days]:
             np.r_[off[weekday == 1] - 1, off[weekday == 3] + 1], off
         ),
         "a long weekend": np.setdiff1d(
-            np.r_[
-                off[weekday == 0] - 2,
-                off[weekday == 0] - 1,
-                off[weekday == 4] + 1,
-                off[weekday == 4] + 2,
-            ],
-            off,
+            np.r_[mondays - 2, mondays - 1, fridays + 1, fridays + 2], off
         ),
     }
     for name, days in sets.items() if len(off) else ():

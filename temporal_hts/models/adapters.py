@@ -125,7 +125,7 @@ class ARIMA(Adapter):
         array([7., 7.])
     """
 
-    model: Foreign = None
+    model: Foreign = field(default=None, init=False)
     order: tuple[int, int, int] = (0, 1, 1)
     seasonal_order: tuple[int, int, int] = (0, 0, 0)
     trend: str | None = None

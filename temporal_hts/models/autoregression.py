@@ -14,10 +14,7 @@ import pandas as pd
 from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.compute.jit import kernel
 from temporal_hts.distributions.errors import Errors
-from temporal_hts.distributions.forecast import (
-    SEASON,
-    ForecastDistribution,
-)
+from temporal_hts.distributions.forecast import SEASON, ForecastDistribution
 from temporal_hts.models.fit import Fit
 from temporal_hts.models.innovations import root_mean_square
 from temporal_hts.models.model import Model

@@ -8,9 +8,7 @@ import numpy as np
 import pandas as pd
 
 from temporal_hts.arrays import Floats
-from temporal_hts.distributions.forecast import (
-    ForecastDistribution,
-)
+from temporal_hts.distributions.forecast import ForecastDistribution
 from temporal_hts.errors import InputError
 from temporal_hts.models.adapters import ModelLike, as_model
 from temporal_hts.models.fit import Fit

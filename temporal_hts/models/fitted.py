@@ -11,10 +11,7 @@ from scipy import special
 
 from temporal_hts.arrays import Floats
 from temporal_hts.distributions.errors import CHUNK_CELLS, root_sum_of_squares, unit_shocks
-from temporal_hts.distributions.forecast import (
-    COMPONENTS,
-    Named,
-)
+from temporal_hts.distributions.forecast import COMPONENTS, Named
 from temporal_hts.distributions.marginals import Marginals
 from temporal_hts.distributions.sampling import MAX_PATHS, check_quantiles, draw, generator
 from temporal_hts.errors import check_cells, check_count, check_horizon

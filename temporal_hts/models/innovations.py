@@ -63,7 +63,7 @@ def innovations(
 
 
 def root_mean_square(residuals: Floats, values: Floats) -> Floats:
-    """The size of each series' residuals. With none to go by, half that of its last value."""
+    """The size of each series' residuals. With none to go by, half that of its largest value."""
     seen = ~np.isnan(residuals)
     squares, counts = (np.where(seen, residuals, 0.0) ** 2).sum(axis=1), seen.sum(axis=1)
     guess = 0.5 * np.fmax.reduce(np.abs(values), axis=1) if (counts == 0).any() else 0.0

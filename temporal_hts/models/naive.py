@@ -7,10 +7,7 @@ import numpy as np
 import pandas as pd
 
 from temporal_hts.arrays import Floats
-from temporal_hts.distributions.forecast import (
-    SEASON,
-    ForecastDistribution,
-)
+from temporal_hts.distributions.forecast import SEASON, ForecastDistribution
 from temporal_hts.metrics import known_mean
 from temporal_hts.models.fit import Fit
 from temporal_hts.models.innovations import innovations, root_mean_square

@@ -23,7 +23,7 @@ from temporal_hts.panel.usual import ROUNDING, usual_values
 from temporal_hts.tuning.smooth import FILTER_ALPHAS, FILTER_GAMMA, REGRESSOR_PRIOR, REGRESSOR_REACH
 
 
-class Effects:
+class _LinearEffects:
     """The effect on each series of the regressors' distance from their usual values.
 
     A regressor that did not vary, beyond what rounding leaves, has none. One that goes far outside
@@ -61,7 +61,7 @@ def regressed(batch: Batch, estimate: Callable[[Batch], Fit], *, proportional: b
 
 class _RegressionFit(Rescaled):
     def __init__(self, batch: Batch, estimate: Callable[[Batch], Fit], proportional: bool) -> None:
-        self.effects, mean = Effects(batch), np.nanmean(batch.values, axis=1, keepdims=True)
+        self.effects, mean = _LinearEffects(batch), np.nanmean(batch.values, axis=1, keepdims=True)
         self.mean = np.where(proportional & batch.nonnegative[:, None] & (mean > 0), mean, np.inf)
         past = self.future(Ahead(0, batch.regressors))
         super().__init__(batch.holding(batch.values), estimate, *past)
@@ -133,14 +133,6 @@ def _one_step_errors(columns: Floats, batch: Batch, period: int, alpha: float) -
     indices = np.ascontiguousarray(theta[:, SEASON:])
     theta[:, LEVEL] = straight_line(y, first, indices, round(1 / alpha), multiplicative=False)[0]
     fitted = np.zeros_like(y)
-    run_filter(
-        y,
-        first,
-        np.arange(count),
-        theta,
-        np.full(count, period),
-        np.zeros(count, bool),
-        np.ones(count),
-        fitted,
-    )
+    periods, additive = np.full(count, period), np.zeros(count, bool)
+    run_filter(y, first, np.arange(count), theta, periods, additive, np.ones(count), fitted)
     return np.where(np.isnan(y), 0.0, y - fitted).reshape(columns.shape)

@@ -7,10 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from temporal_hts.arrays import Floats
-from temporal_hts.distributions.forecast import (
-    SEASON,
-    ForecastDistribution,
-)
+from temporal_hts.distributions.forecast import SEASON, ForecastDistribution
 from temporal_hts.models.fit import Adjusted, Fit
 from temporal_hts.panel.batch import Ahead, Batch
 from temporal_hts.tuning.smooth import LEAST_RATIO

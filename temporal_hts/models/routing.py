@@ -8,9 +8,7 @@ import pandas as pd
 
 from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.compute.threads import blocks, each
-from temporal_hts.distributions.forecast import (
-    ForecastDistribution,
-)
+from temporal_hts.distributions.forecast import ForecastDistribution
 from temporal_hts.models.fit import Fit
 from temporal_hts.panel.batch import Ahead, Batch
 

@@ -35,7 +35,7 @@ from temporal_hts.tuning.smooth import (
     RECENT_CYCLES,
 )
 
-LEAST_CYCLE = 4  # periods, that have harmonics to compare
+SHORTEST_CYCLE = 4  # periods, that have harmonics to compare
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,42 +58,34 @@ class LongSeason(Wrapper):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.cycle is not None:
-            check_between("cycle", self.cycle, LEAST_CYCLE, 1e6)
+            check_between("cycle", self.cycle, SHORTEST_CYCLE, 1e6)
 
     def estimate(self, batch: Batch) -> Fit:
-        return without_long_season(batch, self.inner.run, self.cycle)
+        season, estimate = batch.season_length, self.inner.run
+        if self.cycle is not None:
+            season, cycle = season if season < self.cycle - 1 else 1, self.cycle
+        elif season in CYCLES:
+            season, cycle = CYCLES[season]
+        else:
+            return estimate(batch)
+        seen = batch.values.shape[1] - batch.first >= LEAST_CYCLES * cycle
+        return route(
+            batch,
+            (seen, lambda own: _LongSeasonFit(own, estimate, season, cycle)),
+            (~seen, lambda own: estimate(replace(own, season_length=season))),
+        )
 
     @property
     def plan_needs(self) -> PlanNeeds:
         return self.inner.plan_needs._replace(long_season=False)
 
 
-def without_long_season(
-    batch: Batch, estimate: Callable[[Batch], Fit], cycle: float | None = None
-) -> Fit:
-    own = batch.season_length
-    season, cycle = (
-        CYCLES.get(own, (own, None)) if cycle is None else (own if own < cycle - 1 else 1, cycle)
-    )
-    if cycle is None:
-        return estimate(batch)
-    seen = batch.values.shape[1] - batch.first >= LEAST_CYCLES * cycle
-    return route(
-        batch,
-        (seen, lambda b: _LongSeasonFit(b, estimate, season, cycle)),
-        (~seen, lambda b: estimate(replace(b, season_length=season))),
-    )
-
-
 class _LongSeasonFit(Rescaled):
     def __init__(
         self, batch: Batch, estimate: Callable[[Batch], Fit], season: int, cycle: float
     ) -> None:
-        self.length, self.cycle, self.ratio = (
-            batch.values.shape[1],
-            cycle,
-            batch.nonnegative[:, None],
-        )
+        self.length, self.cycle = batch.values.shape[1], cycle
+        self.ratio = batch.nonnegative[:, None]
         width = 1 if cycle % season == 0 else season  # a year is read from weeks, not from days
         self.profile = _profile(batch.values, self.ratio, cycle, width)
         super().__init__(batch, estimate, *self._at(np.arange(self.length)), season)

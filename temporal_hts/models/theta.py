@@ -11,11 +11,7 @@ import numpy as np
 import pandas as pd
 
 from temporal_hts.arrays import Floats, Mask
-from temporal_hts.distributions.forecast import (
-    SEASON,
-    TREND,
-    ForecastDistribution,
-)
+from temporal_hts.distributions.forecast import SEASON, TREND, ForecastDistribution
 from temporal_hts.errors import check_between
 from temporal_hts.metrics import ratio
 from temporal_hts.models.decomposition import autocorrelations, seasonal_indices, straight_line

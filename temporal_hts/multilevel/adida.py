@@ -11,10 +11,7 @@ from scipy import sparse
 
 from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.distributions.errors import Sum
-from temporal_hts.distributions.forecast import (
-    SEASON,
-    ForecastDistribution,
-)
+from temporal_hts.distributions.forecast import SEASON, ForecastDistribution
 from temporal_hts.errors import MAX_HORIZON, InputError, check_choice, check_count
 from temporal_hts.metrics import ratio
 from temporal_hts.models.adapters import ModelLike

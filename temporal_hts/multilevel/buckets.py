@@ -8,9 +8,7 @@ from scipy import sparse
 
 from temporal_hts.arrays import Floats, Ints
 from temporal_hts.distributions.errors import Bucketed
-from temporal_hts.distributions.forecast import (
-    ForecastDistribution,
-)
+from temporal_hts.distributions.forecast import ForecastDistribution
 from temporal_hts.hierarchy.periods import overlap
 from temporal_hts.models.cycles import CYCLES
 from temporal_hts.models.decomposition import season_means

@@ -8,11 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from temporal_hts.arrays import Floats, Mask
-from temporal_hts.distributions.forecast import (
-    SEASON,
-    TREND,
-    ForecastDistribution,
-)
+from temporal_hts.distributions.forecast import SEASON, TREND, ForecastDistribution
 from temporal_hts.errors import check_choice
 from temporal_hts.metrics import known_mean
 from temporal_hts.models.fit import Fit

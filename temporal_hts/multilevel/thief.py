@@ -7,9 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from temporal_hts.arrays import Floats
-from temporal_hts.distributions.forecast import (
-    ForecastDistribution,
-)
+from temporal_hts.distributions.forecast import ForecastDistribution
 from temporal_hts.errors import InputError
 from temporal_hts.hierarchy.hierarchy import Hierarchy
 from temporal_hts.hierarchy.periods import divisors

@@ -9,10 +9,7 @@ Most are priors, set from what is plausible in retail. "The retail benchmark" is
 # Its window in data by day, by week and by longer periods. A fifth as long cost 2% on the retail
 # benchmark's weekly sets. Twice the daily window cost 1% on its shops.
 WINDOW_DAYS, WINDOW_WEEKS, WINDOW_PERIODS = 14, 26, 12
-DEMANDS_IN_WINDOW = 6.0  # on each side, to which a sparse series' window is widened
-UNSTEADY = 3.0  # times the variance on one side of a period, at which the other counts for less
 GROSS = 6.0  # deviations, at which a value is capped for the level and the slopes
-RECENCY = 0.8  # the weight of a year against the next; 0.5 does as well, and 1 turns it off
 SILENT_DAYS, LEAST_SILENCE = 14, 3  # the days and periods from which zeros may be a stock-out
 SILENCE_BY_CHANCE = 1e-4  # the probability under which they are one
 
@@ -41,12 +38,14 @@ TERM_SIZES = (0.1, 0.2, 0.3, 0.25, 0.12, 0.03)  # how that chance is shared, fro
 # The occurrences that a series needs to depart from its panel on a date. With two, the pasta of the
 # retail benchmark lost 0.6% when its promotions were not given.
 LEAST_OWN_DATES = 3
+LEAST_CHANCE = 0.08  # of an effect, roughly and at most, under which a term is left at zero
 POOLED_SCATTER = 3.0  # occurrences' worth of the family's scatter, beside a term's own
 PRIOR_DEGREES = 5.0  # occurrences' worth of the series' noise, beside a family's scatter
 DATE_ALIAS = 0.3  # the weight of a date against a day near a holiday, if weeks show them alike
 # The chance of being quiet on every occurrence, under which a holiday or a date counts as shut.
 # There are many more dates on which to be quiet by chance. Zero turns either off.
 SHUT_HOLIDAY, SHUT_DATE = 3e-3, 3e-5
+OFTEN_QUIET = 0.2  # the share of quiet days from which a weekday has a chance of its own
 LONGEST_CLOSURE = 13  # days; a longer one is an off season
 
 # Regressors.
@@ -67,8 +66,7 @@ SLOPE_SCALES = {
 }
 PLAIN_SHARE = 0.5  # the weight of a model without those four, which errs less on deep promotions
 MEMORY_DAYS, LEAST_MEMORY = 28, 2  # the days and periods for which buyers remember a price
-PRICE_MARGIN = 0.3  # in logarithms: how far past the prices seen an elasticity is trusted
-RANGE_MARGIN = 0.25  # the same for other regressors, as a share of their range
+RANGE_MARGIN = 0.25  # of the range of a flag or a measure: how far past it its effect grows
 PLAUSIBLE_LIFT = 4.0  # which needs no precedent in the series' own history
 PAST_PRECEDENT = 0.5  # the logarithm of the most by which a lift can exceed its precedent
 FAINT = 0.15  # a multiplier under which dividing would turn noise into demand
@@ -78,7 +76,12 @@ NEAR_ONE = 0.1  # the logarithm of a mean multiplier that is not worth leaving i
 
 LEAST_INDEX_SERIES = 3  # that make an index of the panel's calendar; a huge value turns it off
 MOST_SAY = 3.0  # that a series has in the index, as a multiple of the median series'
+WIDEST_SHOCK = 5.0  # times, up or down, that is divided out of every series for one odd period
+START_SHARE = 0.05  # that a term's first weights keep beside the panel's, so that none is zero
 FAMILY_SERIES = 20.0  # series' worth of its family's weights, beside a term's own
+# A series' own periods of a feature, at which its siblings' offsets count by half. In full they
+# cost 3% on orange juice, and without them a new shop gets nothing from its brand.
+SIBLING_PERIODS = 3.0
 CLEAR = 3.0  # deviations, at which a series or a panel is believed against the usual way
 OWN_WAY = 4.0  # deviations from its prior, past which a series' slope is its own
 LEAST_RELATIVE = 0.2  # of the mean slope: no two series are known to respond alike more closely

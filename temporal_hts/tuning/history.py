@@ -13,6 +13,9 @@ RETURN_ROUTINE = 0.05  # the share of negative periods from which returns are pa
 SUSPECT = 2.5  # times the mean step, the suspect's own included
 GROSS = 10.0  # times the mean step between other values
 GROSS_IF_LUMPY = 200.0  # times the next largest demand
+GROSS_OVER_RIVAL = 3.0  # times the furthest that any other value lies from its neighbours
+GROSS_DIP = 0.8  # of the level, that a low value must lose
+MOST_SUSPECTS, MOST_SUSPECT_SHARE = 3, 0.02  # with more than both, such values are usual
 ECHO = 0.25  # of a spike's height, a season away, that makes it a recurring peak
 
 # Closed seasons
@@ -28,6 +31,7 @@ CLOSED_EVIDENCE_IF_UNFAILING = 1.5  # if every open period sold, at a brisk rate
 UNFAILING_RATE = 10.0  # units a period, which is that rate
 CLOSED_ASTRAY = 0.3  # of the closed or the open time, that may have been quiet in some years only
 CLOSED_SEEN_ONCE = 0.55  # of a year: a shorter closure that was seen once may be a lockdown
+CLOSED_SEEN_TWICE = 0.7  # of a closure, or else a month of it, that two years must show
 CHANCE_WAITS = 3.0  # by which lumpy demand may lengthen a closure. One at each end is usual
 SECOND_SEASON = 0.4  # of the best season's share of periods with a sale, that another must reach
 LATEST_START = 1 / 9  # of a year, by which a season may be late
@@ -48,6 +52,8 @@ LEAST_ABSENCE_IN_YEARS = 1 / 6  # since rows of days or weeks may only be late
 
 # Steps and shocks
 LEAST_WEEKS = 12  # from which days and hours are seen by the week
+LEAST_SEEN = 8  # buckets in which a change is sought
+LEAST_NOISE = 0.01  # as a share of the level, so that exact data makes no certainty
 LUMPY = 0.1  # empty buckets to each one with demand
 RARE = 4.0  # and from which sizes are left alone. On RAF parts their steps did harm
 ZERO_STAND_IN = 0.25  # of the smallest demand, which stands in for a zero in logarithms
@@ -67,10 +73,10 @@ LARGE_STEP = math.log(2.0)  # the least step that shows in two buckets, or with 
 STEP_FROM_SPARSE = 5.0  # the least ratio if the lower level has empty buckets
 PILOT_STEP = 3.0  # a ratio from which a history of another noisiness says nothing of the present
 UNLIKE_NOISE = 2.5  # times as noisy
+NOISY = 0.1  # the deviation, in logarithms, that the noisier level must also exceed
+STEADY_CONTRAST = 1.5  # times the noise, under which the usual contrast shows no wandering level
+MOSTLY_UNDONE = 0.5  # of a step: a level that has since drifted back by more made none
 LOCAL_ERROR = 0.8  # of the windows' own standard error, which is uncertain and often overstated
-PLATEAU_MONTHS = 3  # the fewest that show a level after several changes
-PLATEAU_SPREAD = 1.8  # their largest over their smallest
-PLATEAU_JUMP = 2.5  # the least ratio to each of the two months before, and to the year before
 
 # The sizes of lumpy demand, in logarithms
 LEAST_DEMANDS = 8  # from which sizes are regressed
@@ -91,7 +97,6 @@ TURNOVER_TOLERANCE = 0.4
 LEAST_PRESENT = 0.2  # of today's assortment, under which a period says nothing of it
 
 # Routing and the last guard
-SLOW_CUT = 1.1  # small counts with a few zeros show no trend that could be trusted
 SPARSE_SEASON_SCORE = 3.0  # standard errors of a season that sends sparse demand to smooth models
 STEADY_DEMANDS = 6  # from which brisk, lumpy demand can show that its chance does not drift
 STEADY_INTERVAL = 3.0  # periods to a demand. Without this limit, oil parts lost 0.4%

@@ -1,10 +1,7 @@
 """The tuned numbers of the models that `Auto` averages for series with demand in most periods."""
 
-# The members' weights. `auto/smooth.py` has the members.
+# The members, which `auto/smooth.py` lists. Their weights are equal, except for hours.
 
-DRIFT_WEIGHT = 0.5  # beside the temporal hierarchy
-DRIFT_WEIGHT_IF_LONG_SEASON = 0.6  # the longer the season, the more it pays to shrink it
-LONG_SEASON = 12  # periods
 LONG_HISTORY, LONG_HISTORY_SEASONS = 150, 6  # periods and seasons, that an autoregression needs
 ERROR_POWER = 4  # of the recent errors, to which the weights of hours are inversely proportional
 ERROR_DAYS = 5  # over which those errors are measured

@@ -7,9 +7,10 @@ needed.
 
 # The chance of demand.
 USUAL_EVIDENCE = 20.0  # periods' worth, without a panel: rates drift, however long the record
-LEAST_EVIDENCE, MOST_EVIDENCE = 8.0, 300.0  # the range of what a panel may show instead
+# The same with a panel, whose discount has allowed for most of the drift. Estimating it for each
+# panel did no better than anything from 50 to 300.
+POOLED_EVIDENCE = 100.0
 OLDEST_WEIGHT = 0.05  # of the first period that is scored, against the last
-SCORED_SPANS = 8  # a chance is scored on the periods after it, for one part in this of the window
 LEAST_WAIT = 6  # periods on record without a sale, before a first sale counts as a late one
 
 # The size that is forecast.
@@ -17,7 +18,7 @@ SIZE_DISCOUNT = 0.97  # in each period
 TYPICAL_SIZES = 1.5  # demands' worth of the geometric mean, against one huge order
 
 # The distribution of sizes.
-FADING = 0.98  # of a size's chance to recur, in each period
+FADING = 1.0
 POOLED_SIZES = 4.0  # demands' worth of the panel's variance
 SCORED_SIZES = 4  # of each series, the latest
 HIGHEST_LEVEL = 2.5  # the log size beyond which counts vary no more with their level

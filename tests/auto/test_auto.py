@@ -55,6 +55,12 @@ def test_keeps_lumpy_demand():
     assert mean.mean() == pytest.approx(y.mean(), rel=0.12) and "outliers" not in notes
 
 
+def test_sparse_demand_with_a_clear_season_keeps_it():
+    saturdays = np.resize([0.3] * 5 + [20, 0.3], 350)
+    mean, _ = auto(np.random.default_rng(0).poisson(saturdays), 7, 7)
+    assert mean == pytest.approx(saturdays[:7], rel=0.15, abs=0.6)
+
+
 def test_a_part_that_sells_in_summer_only_has_not_ended():
     mean, _ = auto(
         np.tile([0, 0, 0, 0, 40, 80, 90, 50, 0, 0, 0, 0], 5)[:52] * (1 + 0.05 * NOISE[:52]), 8
@@ -128,6 +134,11 @@ def test_group_seasonality_helps_short_and_noisy_children(shrink):
         for m in (th.GroupSeason(by="family", shrink=shrink), th.Auto())
     )
     assert pooled < 0.6 * alone
+
+
+def test_structural_mapa_refuses_a_hybrid_that_is_not_a_bool():
+    with pytest.raises(th.InputError, match="hybrid"):
+        th.StructuralMAPA(structure="item", hybrid="no")
 
 
 def test_structural_mapa_averages_the_parents_components():

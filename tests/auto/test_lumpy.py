@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import temporal_hts as th
+from temporal_hts.models.changes.sizes import _lasting_noise
 
 MONTHS = np.arange(63)
 
@@ -42,6 +43,17 @@ def test_lumpy_demand_is_forecast_at_its_present_mean(mean):
 def test_chance_alone_is_seldom_read_as_a_step_or_a_closure():
     notes = th.Auto(season_length=12).fit(lumps(np.full(63, 100.0), 1000)).remarks
     assert sum(len(note.series) for note in notes if note.kind in ("step", "closed")) < 25
+
+
+def test_ended_siblings_do_not_make_a_few_empty_months_look_like_an_end():
+    rng = np.random.default_rng(1)
+    ended = lumps(np.full(63, 100.0)) * (MONTHS[:60] < rng.integers(35, 60, (200, 1)))
+    steady = np.r_[np.resize([170.0, 0, 150, 180, 0, 0, 0, 160, 170, 160], 57), 0, 0, 0]
+    assert quarter(np.vstack([steady, ended]))[0] == pytest.approx(300, rel=0.25)
+
+
+def test_the_noise_of_sizes_reads_nothing_past_them_in_its_buffer():
+    assert _lasting_noise(np.array([1.0, -1, 1, -1, np.nan]), 4) == 2
 
 
 def test_a_return_does_not_wipe_out_lumpy_sales():

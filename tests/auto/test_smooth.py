@@ -1,8 +1,18 @@
-"""Limits of the smooth models that no benchmark's data reaches."""
+"""The smooth models: their place in a plan, and limits that no benchmark's data reaches."""
 
 import numpy as np
+import pytest
+from making import counts, table
 
 import temporal_hts as th
+from temporal_hts.multilevel.thief import THieFFit
+
+
+@pytest.mark.parametrize(("freq", "length"), [("h", 900), ("D", 1200), ("W", 200), ("MS", 60)])
+def test_a_plan_of_several_levels_reconciles_once(freq, length, monkeypatch):
+    sales = table(counts([100] * length), freq)
+    monkeypatch.setattr(THieFFit, "predict", lambda *_: pytest.fail("a level was reconciled"))
+    assert th.forecast(sales, 48).to_frame()["level"].nunique() > 1
 
 
 def test_a_first_few_periods_that_line_up_set_no_drift():

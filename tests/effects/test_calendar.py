@@ -119,6 +119,21 @@ def test_noise_and_single_peaks_get_no_calendar(seed):
     assert (drivers["calendar"].abs() < 0.05 * drivers["baseline"]).all()
 
 
+def test_one_steady_series_does_not_hide_the_panels_calendar_from_a_new_one():
+    busy = shops((100 + 100 * (DAYS.day == 1))[:-20], "abcdefghi", 0.4)
+    contract = table([100.0] * (len(DAYS) - 20), "D", DAYS[0], shop="contract")
+    sales = pd.concat([busy[(busy.shop != "i") | (busy.ds > "2024-10-10")], contract])
+    made = by_shop(th.forecast(sales, 25, levels="D"))["i"]
+    assert made["2025-01-01"] > 1.5 * made.median()
+
+
+@pytest.mark.parametrize("at", [300, 500, 700])
+def test_the_days_around_a_step_get_no_calendar(at):
+    sales = table(noisy(np.where(np.arange(900) < at, 100, 1000)), "D")
+    made = finest(th.forecast(sales, 365, levels="D", holidays="US")).forecast
+    assert made.to_numpy() == approx(1000, rel=0.1)
+
+
 def test_a_christmas_seen_once_by_week_is_not_put_in_the_week_after():
     days = pd.date_range("2010-01-30", periods=104 * 7)
     rush = (days.month == 12) & (days.day >= 18) & (days.day <= 24)

@@ -152,6 +152,21 @@ def test_a_measure_bends_and_must_be_given():
         th.forecast(rows[:400], 3, regressors="heat", future=rows[401:])
 
 
+def test_a_curve_from_one_winter_does_not_turn_down_in_summer():
+    heat = np.r_[np.random.default_rng(9).normal(5, 3, 150), 35]
+    rows = table(noisy(60 + 8 * heat, 0.03), "D", heat=heat)
+    plan = th.forecast(rows[:150], 1, regressors="heat", future=rows[150:])
+    assert 140 < finest(plan).forecast.iloc[0] < 400
+
+
+def test_a_stock_out_says_nothing_of_the_price():
+    spell = np.arange(700) // 50
+    price = np.where(spell % 3 == 1, 4.0, 5.0)
+    sales = table(counts(100 * (price / 5) ** -2 * ~np.isin(spell, [4, 10])), "D", price=price)
+    effects = th.forecast(sales, 1, levels="D", regressors="price").effects()
+    assert effects.query("effect == 'price'")["estimate"].item() == approx(-2, abs=0.3)
+
+
 def test_each_category_has_its_lift():
     offer = np.random.default_rng(0).choice(["none", "none", "none", "shelf", "leaflet"], 104)
     mean = pd.Series(offer).map({"none": 100, "shelf": 130, "leaflet": 250})

@@ -23,6 +23,8 @@ def after_absence(batch: Batch) -> Cleaned:
     """
     year = week_and_year(batch.season_length)[1]
     rows = np.flatnonzero((batch.lowest == 0) & (_WEEKS <= year <= _DAYS))
+    if len(rows) == 0:
+        return Cleaned(batch)
     values, found = batch.values[rows], np.zeros((4, len(rows)), np.int64)
     _set_aside(values, round(LEAST_ABSENCE_IN_YEARS * year), found)
     back, zeros, sales, periods = found

@@ -99,13 +99,9 @@ class OpenSeasons:
 
 
 def divided(
-    batch: Batch,
-    rows: Ints,
-    y: Floats,
-    past: Floats,
-    ratios: Floats,
-    cycle: float,
+    batch: Batch, rows: Ints, y: Floats, past: Floats, ratios: Floats, cycle: float
 ) -> Cleaned:
+    """The batch with `y / past` at its `rows`, whose forecasts are multiplied by `ratios`."""
     values, scale = batch.values.copy(), np.ones_like(batch.values)
     values[rows], scale[rows] = y / np.where(past > 0, past, np.nan), past
     opening = Opening(len(batch), rows, ratios, cycle, values.shape[1])

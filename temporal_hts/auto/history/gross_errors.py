@@ -11,7 +11,16 @@ from temporal_hts.models.changes.notes import dated_note
 from temporal_hts.models.cleaning import Cleaned
 from temporal_hts.models.cycles import CYCLES
 from temporal_hts.panel.batch import Batch
-from temporal_hts.tuning.history import ECHO, GROSS, GROSS_IF_LUMPY, SUSPECT
+from temporal_hts.tuning.history import (
+    ECHO,
+    GROSS,
+    GROSS_DIP,
+    GROSS_IF_LUMPY,
+    GROSS_OVER_RIVAL,
+    MOST_SUSPECT_SHARE,
+    MOST_SUSPECTS,
+    SUSPECT,
+)
 
 _LEAST_PERIODS = 6
 
@@ -62,11 +71,8 @@ def _recurs(excess: Floats, t: int, lags: Ints) -> bool:
 @kernel
 def _screen(y: Floats, lags: Ints, explained: Mask, found: Ints) -> None:
     length = y.shape[1]
-    times, excess, suspect = (
-        np.empty(length, np.int64),
-        np.empty(length),
-        np.empty(length, np.bool_),
-    )
+    times, excess = np.empty(length, np.int64), np.empty(length)
+    suspect = np.empty(length, np.bool_)
     for row in range(len(y)):
         series = y[row]
         n = zeros = 0
@@ -84,10 +90,10 @@ def _screen(y: Floats, lags: Ints, explained: Mask, found: Ints) -> None:
             a, b = times[i - 1 if i else 2], times[i + 1 if i + 1 < n else n - 3]
             excess[t] = _excess(series[t], series[a], series[b])
             level = abs(series[t] - excess[t])
-            large = excess[t] > level or excess[t] < -0.8 * level
+            large = excess[t] > level or excess[t] < -GROSS_DIP * level
             suspect[t] = large and abs(excess[t]) * (n - 1) > SUSPECT * steps
             suspects += suspect[t]
-        if not 0 < suspects <= max(3, 0.02 * n):
+        if not 0 < suspects <= max(MOST_SUSPECTS, MOST_SUSPECT_SHARE * n):
             continue
         steps = count = rival = highest = 0.0
         for i in range(n):
@@ -96,7 +102,7 @@ def _screen(y: Floats, lags: Ints, explained: Mask, found: Ints) -> None:
                 rival, highest = max(rival, abs(excess[t])), max(highest, abs(series[t]))
                 if i and not suspect[times[i - 1]]:
                     steps, count = steps + abs(series[t] - series[times[i - 1]]), count + 1
-        limit = max(GROSS * steps / max(count, 1.0), 3 * rival)
+        limit = max(GROSS * steps / max(count, 1.0), GROSS_OVER_RIVAL * rival)
         for t in range(length):
             doubtful = 4 * zeros > n or (len(explained) > 0 and explained[row, t])
             gross = abs(excess[t]) > (GROSS_IF_LUMPY * highest if doubtful else limit)

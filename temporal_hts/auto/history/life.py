@@ -44,26 +44,29 @@ def from_launch(batch: Batch) -> Cleaned:
     frequent = demands.active < LAUNCH_INTERVAL * demands.count
     rows = rows[brisk & frequent & (_too_long(own, demands, demands.leading) | _unfailing(demands))]
     detail = "first sold on {date}, so the zeros before that are read as not yet on sale"
-    return starting_at(batch, rows, (batch.values[rows] > 0).argmax(axis=1), "launch", detail)
+    return _starting_at(batch, rows, (batch.values[rows] > 0).argmax(axis=1), detail)
 
 
 def after_pilot(batch: Batch) -> Cleaned:
     """Set aside a time of rare and small demands, if every period since has sold far more."""
     rows = np.flatnonzero(batch.nonnegative & (batch.lowest == 0) & (batch.values[:, -1] > 0))
+    if len(rows) == 0:
+        return Cleaned(batch)
     rollouts = np.zeros(len(rows), np.int64)
     least = max(3, 2 * CYCLES.get(batch.season_length, (1,))[0])
     _find_rollouts(batch.values, rows, least, rollouts)
     detail = "sold in earnest from {date}, and the rare and small demands before are set aside"
-    return starting_at(batch, rows[rollouts > 0], rollouts[rollouts > 0], "launch", detail)
+    return _starting_at(batch, rows[rollouts > 0], rollouts[rollouts > 0], detail)
 
 
-def starting_at(batch: Batch, rows: Ints, starts: Ints, kind: str, detail: str) -> Cleaned:
+def _starting_at(batch: Batch, rows: Ints, starts: Ints, detail: str) -> Cleaned:
     """Set aside what came before `starts`, with a note."""
     if len(rows) == 0:
         return Cleaned(batch)
     values = batch.values.copy()
     values[rows] = np.where(np.arange(values.shape[1]) < starts[:, None], np.nan, values[rows])
-    return Cleaned(replace(batch, values=values), dated_note(batch, kind, detail, rows, starts))
+    notes = dated_note(batch, "launch", detail, rows, starts)
+    return Cleaned(replace(batch, values=values), notes)
 
 
 @kernel

@@ -21,6 +21,7 @@ from temporal_hts.tuning.history import (
     CLOSED_EVIDENCE_IF_FREQUENT,
     CLOSED_EVIDENCE_IF_UNFAILING,
     CLOSED_SEEN_ONCE,
+    CLOSED_SEEN_TWICE,
     CLOSED_YEARS,
     FREQUENT_SALES,
     FREQUENT_WAIT,
@@ -105,11 +106,8 @@ def _quiet_arcs(sales: Ints, seen: Ints, arcs: Ints) -> int:
     for step in range(1, size + 1):
         phase = busy + step - (size if busy + step >= size else 0)
         if sales[phase] == 0:
-            length, periods, repeats = (
-                length + 1,
-                periods + seen[phase],
-                repeats + (seen[phase] > 1),
-            )
+            length, periods = length + 1, periods + seen[phase]
+            repeats += seen[phase] > 1
         elif length:
             arc = arcs[count]
             arc[0], arc[1], arc[2], arc[3] = phase + size - length, length, periods, repeats
@@ -138,7 +136,10 @@ def _close_arcs(sales: Ints, seen: Ints, arcs: Ints, closed: Mask) -> tuple[floa
     cost, evidence = math.log(size) + 1, 0.0  # of naming one arc among all
     for k in range(count):
         begin, length, observed, repeats = arcs[k, 0], arcs[k, 1], arcs[k, 2], arcs[k, 3]
-        yearly = repeats >= min(0.7 * length, size / 12) or length >= CLOSED_SEEN_ONCE * size
+        yearly = (
+            repeats >= min(CLOSED_SEEN_TWICE * length, size / 12)
+            or length >= CLOSED_SEEN_ONCE * size
+        )
         if yearly and length >= size // 53 and observed * surprise > cost + 1:
             shut, evidence = shut + observed, evidence - cost
             for phase in range(begin, begin + length):
@@ -235,11 +236,8 @@ def _find(
 ) -> None:
     length, size = y.shape[1], closed.shape[1]
     sales, seen = np.empty(size, np.int64), np.empty(size, np.int64)
-    states, arcs, peaks = (
-        np.empty(length, np.int64),
-        np.empty((size, 4), np.int64),
-        np.empty(length),
-    )
+    states, arcs = np.empty(length, np.int64), np.empty((size, 4), np.int64)
+    peaks = np.empty(length)
     start = max(length - int(CLOSED_YEARS * year), 0)
     for i in range(len(rows)):
         _read_states(y[rows[i]], size // 4, peaks, states)

@@ -10,7 +10,6 @@ from temporal_hts.auto.history.closures import OpenSeasons, without_closed_weekd
 from temporal_hts.auto.history.gross_errors import without_gross_errors
 from temporal_hts.auto.history.life import after_pilot, chance_alive, endings, from_launch, lives_of
 from temporal_hts.auto.history.lumps import at_present_size
-from temporal_hts.auto.history.plateau import from_last_plateau
 from temporal_hts.auto.history.returns import net_returns
 from temporal_hts.auto.routing import ClassifiedFit
 from temporal_hts.models.changes.cleaning import without_changes
@@ -37,8 +36,7 @@ def read_history(batch: Batch, pool: SparsePrior | None = None) -> Cleaned:
     cleaned = cleaned.then(
         partial(without_changes, wanted=~ended, least_step=LEAST_STEP, shocks=True)
     ).then(seasons.flattened)
-    for step in (at_present_size, from_last_plateau):
-        cleaned = cleaned.then(partial(step, wanted=~ended))
+    cleaned = cleaned.then(partial(at_present_size, wanted=~ended))
 
     settled = None
     if ended.any():

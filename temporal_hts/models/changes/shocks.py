@@ -41,22 +41,7 @@ def find_shocks(y: Floats, view: View) -> tuple[Shocks, Mask]:
     """The shocks, and the view's buckets that they cover."""
     found = np.zeros((len(view.rows), 2 * _MOST, 2), np.int64)
     covered = np.zeros(view.times.shape, bool)
-    _find(
-        y,
-        view.rows,
-        view.weekly,
-        view.count,
-        view.times,
-        view.means,
-        view.logs,
-        view.adjusted,
-        view.baseline,
-        view.cycle,
-        view.window,
-        view.slack,
-        found,
-        covered,
-    )
+    _find(y, view, found, covered)
     series, slot = np.nonzero(found[:, :, 1])
     starts, stops = found[series, slot].T
     return Shocks(view.rows[series], starts, stops, slot >= _MOST), covered
@@ -133,28 +118,15 @@ def _exact_span(
 
 
 @kernel
-def _find(
-    y: Floats,
-    rows: Ints,
-    weekly: Floats,
-    count: Ints,
-    times: Ints,
-    means: Floats,
-    logs: Floats,
-    adjusted: Floats,
-    baseline: Floats,
-    cycle: float,
-    window: int,
-    slack: int,
-    found: Ints,
-    covered: Mask,
-) -> None:
+def _find(y: Floats, view: View, found: Ints, covered: Mask) -> None:
+    rows, weekly, times, means, logs = view.rows, view.weekly, view.times, view.means, view.logs
+    baseline, cycle, window, slack = view.baseline, view.cycle, view.window, view.slack
     size, width = times.shape[1], weekly.shape[1]
     gaps, raw, scratch = np.empty(size), np.empty(size), np.empty(size)
     spells, near = np.empty((_MOST + 1, 3)), max(window // 2, 3)
     evidence = SHOCK_EVIDENCE_IN_WEEKS if window > 7 else SHOCK_EVIDENCE
     for i in range(len(rows)):
-        n, level, zeros = count[i], adjusted[i], 0
+        n, level, zeros = view.lengths[i], view.adjusted[i], 0
         if n == 0:
             continue
         for t in range(n):
@@ -186,17 +158,12 @@ def _find(
                 inside = mean_between(level, times[i], n, times[i, start], times[i, stop])
                 apart = min(sign * (inside - before), sign * (inside - after))
                 around = _noise_around(gaps, n, start, stop, window)
-                if (
-                    peak < LEAST_SHOCK
-                    or apart < OWN_SHARE * mean
-                    or (mean - SHOCK_EDGE * around) * (stop - start) < SHOCK_EVIDENCE * around
-                    or (
-                        cycle > 1
-                        and _recurs(
-                            raw, times[i], n, start, stop, mean, cycle * width, width, slack
-                        )
-                    )
-                ):
+                if peak < LEAST_SHOCK or apart < OWN_SHARE * mean:
+                    continue
+                if (mean - SHOCK_EDGE * around) * (stop - start) < SHOCK_EVIDENCE * around:
+                    continue
+                year = cycle * width
+                if cycle > 1 and _recurs(raw, times[i], n, start, stop, mean, year, width, slack):
                     continue
                 first, last = times[i, start], times[i, stop - 1] + width
                 if width > 1:

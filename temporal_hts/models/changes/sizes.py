@@ -49,7 +49,7 @@ def _fitted(view: View, least: float) -> tuple[Floats, Floats]:
     year = view.cycle * view.width
     wave = year_wave(np.arange(view.times.shape[1] * view.width + view.width) / year)
     wave *= view.cycle >= 4
-    _fit(view.times, view.means, view.count, year, wave, least, found, terms)
+    _fit(view.times, view.means, view.lengths, year, wave, least, found, terms)
     return found, terms
 
 
@@ -122,7 +122,7 @@ def _lasting_noise(left: Floats, n: int) -> float:
     squares = products = 0.0
     for t in range(n):
         squares += left[t] ** 2
-        products += left[t] * left[t - 1] * (t > 0)
+        products += left[t] * left[t - 1] if t else 0.0
     together = min(max(products / (squares + 1e-12), 0.0), 0.9)
     return max(squares / (n - 2), SIZE_NOISE**2) * (1 + together) / (1 - together)
 

@@ -13,14 +13,18 @@ import numpy as np
 from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.compute.jit import helper, kernel
 from temporal_hts.compute.medians import median, ranked
-from temporal_hts.models.changes.view import LEAST_NOISE, View, in_other_years, spread
+from temporal_hts.models.changes.view import View, in_other_years, spread
 from temporal_hts.tuning.history import (
     ABRUPT,
     LARGE_STEP,
+    LEAST_NOISE,
     LOCAL_ERROR,
+    MOSTLY_UNDONE,
+    NOISY,
     OWN_SHARE,
     OWN_SHARE_IF_SHIFTED,
     PILOT_STEP,
+    STEADY_CONTRAST,
     STEP_EVIDENCE,
     STEP_FROM_SPARSE,
     UNLIKE_NOISE,
@@ -59,22 +63,7 @@ class Steps(NamedTuple):
 def find_steps(y: Floats, view: View, shocks: Mask, least_ratio: float) -> Steps:
     """`shocks` marks the view's buckets that are to be left out."""
     found = np.zeros((len(view.rows), _MOST, 4))
-    _find(
-        y,
-        view.rows,
-        view.weekly,
-        view.count,
-        view.times,
-        view.means,
-        view.logs,
-        view.adjusted,
-        shocks,
-        view.cycle,
-        view.window,
-        view.slack,
-        math.log(least_ratio),
-        found,
-    )
+    _find(y, view, shocks, math.log(least_ratio), found)
     return Steps.of(view.rows, found)
 
 
@@ -224,30 +213,17 @@ def _ratio(level: Floats, means: Floats, windows: Windows, window: int) -> tuple
         return ratio * (rose or (fell and high - stop - new_empty >= 2)), True
     step = _mean(level, stop, high) - _mean(level, low, start)
     before, after = _noise(level, low, start), _noise(level, stop, high)
-    unlike = before > max(UNLIKE_NOISE * after, 0.1)
+    unlike = before > max(UNLIKE_NOISE * after, NOISY)
     # A slump that has just begun is noisy too, and may pass.
-    unlike |= after > max(UNLIKE_NOISE * before, 0.1) and high - stop >= 2 * window
+    unlike |= after > max(UNLIKE_NOISE * before, NOISY) and high - stop >= 2 * window
     return math.exp(step), unlike and abs(step) > math.log(PILOT_STEP)
 
 
 @kernel
-def _find(
-    y: Floats,
-    rows: Ints,
-    weekly: Floats,
-    count: Ints,
-    every_time: Ints,
-    every_mean: Floats,
-    every_log: Floats,
-    adjusted: Floats,
-    shocks: Mask,
-    cycle: float,
-    window: int,
-    slack: int,
-    least: float,
-    found: Floats,
-) -> None:
-    size, width, inner = every_time.shape[1], weekly.shape[1], window // 2
+def _find(y: Floats, view: View, shocks: Mask, least: float, found: Floats) -> None:
+    rows, weekly, count, adjusted = view.rows, view.weekly, view.lengths, view.adjusted
+    cycle, window, slack = view.cycle, view.window, view.slack
+    size, width, inner = view.times.shape[1], view.width, window // 2
     shortest = 3 if window > 6 else 2
     level, logs, means = np.empty(size), np.empty(size), np.empty(size)
     contrasts, scratch, sums = np.empty(size), np.empty(size), np.empty(size + 1)
@@ -260,8 +236,8 @@ def _find(
         n = steps = 0
         for t in range(count[i]):
             if not shocks[i, t]:
-                level[n], logs[n], means[n] = adjusted[i, t], every_log[i, t], every_mean[i, t]
-                times[n], tried[n], n = every_time[i, t], False, n + 1
+                level[n], logs[n], means[n] = adjusted[i, t], view.logs[i, t], view.means[i, t]
+                times[n], tried[n], n = view.times[i, t], False, n + 1
         if n < shortest + 4:
             continue
         for t in range(n - 1):
@@ -301,7 +277,7 @@ def _find(
             ):
                 continue
 
-            if usual < 1.5 * white:  # the level does not wander, so more buckets show it better
+            if usual < STEADY_CONTRAST * white:  # more buckets then show the level better
                 windows = _widened(contrasts, n, windows, window, 0.5 * STEP_EVIDENCE * usual)
             ratio, restarts = _ratio(level, means, windows, window)
             # A run of sales in demand that is mostly empty before and since is no rise.
@@ -325,5 +301,5 @@ def _find(
             stop, later = edges[k], min(edges[k] + 3 * window, n)
             back = median(level, max(later - inner, stop), later, scratch)
             back -= median(level, stop, min(stop + inner, n), scratch)
-            if back / math.log(found[i, k, 2]) < -0.5:
+            if back / math.log(found[i, k, 2]) < -MOSTLY_UNDONE:
                 found[i, k, 2] = 0.0

@@ -6,7 +6,7 @@ medians, so that a step or a shock stays whole in what is left, and does not lea
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from temporal_hts.models.cycles import WEEKS_A_YEAR, week_and_year
 from temporal_hts.panel.batch import Batch
 from temporal_hts.tuning.history import (
     CHANGE_SCREEN,
+    LEAST_NOISE,
+    LEAST_SEEN,
     LEAST_WEEKS,
     LUMPY,
     OWN_SHARE,
@@ -24,20 +26,18 @@ from temporal_hts.tuning.history import (
     ZERO_STAND_IN,
 )
 
-LEAST_BUCKETS = 8
-LEAST_NOISE = 0.01  # as a share of the level, so that exact data makes no certainty
-
 Span = tuple[int, int, int]  # the positions at which two adjacent stretches begin, meet and end
 
 
-@dataclass(frozen=True, eq=False)
-class View:
-    """Some series by their observed buckets. Each row holds `count` of them, from the left.
+class View(NamedTuple):
+    """Some series by their observed buckets. Each row holds its `lengths` of them, from the left.
 
     Attributes:
         rows: The series' rows in the batch.
         width: Periods in a bucket. The last bucket ends where the history does.
         cycle: Buckets in a seasonal cycle, or 1.
+        window: The buckets that show a level: half a year of months, or a quarter of weeks.
+        slack: The buckets by which a feast such as Easter moves from year to year.
         weekly: Series by the periods of a bucket: what each usually has of the bucket's mean.
         times: The position of each bucket's first period.
         means: The mean demand in a period of each bucket.
@@ -49,23 +49,15 @@ class View:
     rows: Ints
     width: int
     cycle: float
+    window: int
+    slack: int
     weekly: Floats
-    count: Ints
+    lengths: Ints
     times: Ints
     means: Floats
     logs: Floats
     adjusted: Floats
     baseline: Floats
-
-    @property
-    def window(self) -> int:
-        """The buckets that show a level: half a year of months, or a quarter of weeks."""
-        return 7 if self.cycle == 7 else int(np.clip(self.cycle // 2, 4, 13))
-
-    @property
-    def slack(self) -> int:
-        """The buckets by which a feast such as Easter moves from year to year."""
-        return 0 if self.cycle in (1, 7) else math.ceil(self.cycle / 12)
 
 
 def views(
@@ -87,21 +79,24 @@ def views(
             (wanted & young & (not of_sizes), week // days, days),
         ]
     for marked, width, cycle in levels:
-        if marked.any() and batch.values.shape[1] >= LEAST_BUCKETS * width:
+        if marked.any() and batch.values.shape[1] >= LEAST_SEEN * width:
             rows, cycle = np.flatnonzero(marked), float(cycle)
             view = _view(batch.values, rows, width, cycle, math.log(least_ratio), of_sizes)
-            if view.count.any():
+            if view.lengths.any():
                 yield view
 
 
 def _view(y: Floats, rows: Ints, width: int, cycle: float, least: float, of_sizes: bool) -> View:
     shape = len(rows), y.shape[1] // width
-    weekly, count = np.ones((len(rows), width)), np.zeros(len(rows), np.int64)
-    times, (means, logs, adjusted, baseline) = np.empty(shape, np.int64), np.empty((4, *shape))
-    _buckets(y, rows, of_sizes, weekly, count, times, means)
+    weekly, lengths = np.ones((len(rows), width)), np.zeros(len(rows), np.int64)
+    times, (means, *rest) = np.empty(shape, np.int64), np.empty((4, *shape))
+    window = 7 if cycle == 7 else int(np.clip(cycle // 2, 4, 13))
+    slack = 0 if cycle in (1, 7) else math.ceil(cycle / 12)
+    view = View(rows, width, cycle, window, slack, weekly, lengths, times, means, *rest)
+    _buckets(y, rows, of_sizes, weekly, lengths, times, means)
     if not of_sizes:
-        _adjust(count, times, means, width, cycle, least, logs, adjusted, baseline)
-    return View(rows, width, cycle, weekly, count, times, means, logs, adjusted, baseline)
+        _adjust(view, least)
+    return view
 
 
 @kernel
@@ -183,18 +178,10 @@ def _without_season(
 
 
 @kernel
-def _adjust(
-    count: Ints,
-    times: Ints,
-    means: Floats,
-    width: int,
-    cycle: float,
-    least: float,
-    logs: Floats,
-    adjusted: Floats,
-    baseline: Floats,
-) -> None:
-    """Series that cannot have changed get a count of zero."""
+def _adjust(view: View, least: float) -> None:
+    """Fill in the logarithms. Series that cannot have changed get a length of zero."""
+    count, times, means, width, cycle = view.lengths, view.times, view.means, view.width, view.cycle
+    logs, adjusted, baseline = view.logs, view.adjusted, view.baseline
     size, lag = means.shape[1], round(cycle)
     scratch, seasons = np.empty(size + 2), np.empty(size, np.int64)
     table, seen = np.empty((lag, 2 * (size // lag) + 4)), np.empty(lag, np.int64)
@@ -204,7 +191,7 @@ def _adjust(
             if means[i, t] > 0:
                 smallest, demands = min(smallest, means[i, t]), demands + 1
         count[i] = 0
-        if n < LEAST_BUCKETS or demands < LEAST_BUCKETS // 2:
+        if n < LEAST_SEEN or demands < LEAST_SEEN // 2:
             continue
         for t in range(n):
             own[t] = math.log(max(means[i, t], ZERO_STAND_IN * smallest))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -34,6 +34,8 @@ _LEAST_WEIGHT = 0.01  # beside the best form's, under which a form is left out o
 # A damped seasonal form is not fitted if its undamped kin are this far behind in AICc. That spares
 # half of those fits, the dearest, and changed the choice for 1 of 3,500 development series.
 _HOPELESS = 12.0
+
+Held: TypeAlias = Mapping[int, float | Floats]  # the values that the caller fixed, by slot
 
 
 class Members(NamedTuple):
@@ -120,7 +122,7 @@ def estimate(
     batch: Batch,
     forms: Menu,
     able: Mask,
-    held: Mapping[int, Any],
+    held: Held,
     scale: Floats,
     *,
     average: bool,
@@ -194,7 +196,7 @@ def _hopeless(damped: Form, forms: Menu, aicc: Floats) -> Mask:
 
 
 def _starts(
-    y: Floats, first: Ints, season: str, period: int, held: Mapping[int, Any], scale: Floats
+    y: Floats, first: Ints, season: str, period: int, held: Held, scale: Floats
 ) -> tuple[Floats, Floats]:
     """Starting values without a trend and with one, from a decomposition and a straight line."""
     ratio = season == "M"

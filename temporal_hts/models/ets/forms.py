@@ -3,7 +3,7 @@
 import re
 from functools import cache
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -52,18 +52,18 @@ class Form(NamedTuple):
 SIMPLE = Form("A", "N", "N")
 
 
-def read_forms(text: Any) -> tuple[Form, ...]:
+def read_forms(text: object) -> tuple[Form, ...]:
     """The forms that a name such as "AAdN", "ETS(M,N,M)" or "ZZZ" allows. Z is any."""
     letters = re.sub(r"^ETS|[(), ]", "", text.upper()) if isinstance(text, str) else ""
-    if not (parts := re.fullmatch("([AMZ])(AD|[NAZ])([NAMZ])", letters)):
+    if not (match := re.fullmatch("([AMZ])(AD|[NAZ])([NAMZ])", letters)):
         raise InputError(
             "form must be an error (A, M), a trend (N, A, Ad) and a season (N, A, M), with Z for "
             f"any, as in 'AAdN' or 'ZZZ', not {text!r}"
         )
     every = (("A", "M"), ("N", "A", "Ad"), ("N", "A", "M"))
     choices = [
-        own if part == "Z" else (part.title(),)
-        for part, own in zip(parts.groups(), every, strict=True)
+        own if letter == "Z" else (letter.title(),)
+        for letter, own in zip(match.groups(), every, strict=True)
     ]
     forms = [Form(*form) for form in product(*choices)]
     # Additive errors over a multiplicative season are unstable, so they must be asked for.

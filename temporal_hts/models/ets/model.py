@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from temporal_hts.errors import InputError, check_between, check_choice
 from temporal_hts.io.numbers import LARGEST
 from temporal_hts.models.changes.cleaning import without_changes
 from temporal_hts.models.cleaning import Cleaned
-from temporal_hts.models.ets.estimation import allowed_forms, estimate, menu
+from temporal_hts.models.ets.estimation import Held, allowed_forms, estimate, menu
 from temporal_hts.models.ets.forms import Form, read_forms
 from temporal_hts.models.ets.kernels import (
     ALPHA,
@@ -55,7 +55,7 @@ class ETS(Model):
     """
 
     form: str = "ZZZ"
-    selection: str = "aicc"
+    selection: Literal["aicc", "average"] = "aicc"
     alpha: float | None = None
     beta: float | None = None
     gamma: float | None = None
@@ -73,7 +73,7 @@ class ETS(Model):
         uses = {
             "beta": BETA in held and all(form.trend == "N" for form in forms),
             "gamma": GAMMA in held and all(form.season == "N" for form in forms),
-            "phi": held.get(PHI, 1) < 1 and all(form.trend != "Ad" for form in forms),
+            "phi": self.phi not in (None, 1) and all(form.trend != "Ad" for form in forms),
         }
         if unused := [name for name, wrong in uses.items() if wrong]:
             raise InputError(f"form={self.form!r} has no {unused[0]} to hold fixed")
@@ -83,8 +83,7 @@ class ETS(Model):
         return read_forms(self.form)
 
     @cached_property
-    def held(self) -> dict[int, Any]:
-        """The values that the caller fixed, by slot."""
+    def held(self) -> Held:
         ranges = {
             ALPHA: ("alpha", 0, 1),
             BETA: ("beta", 0, 1),
@@ -93,7 +92,7 @@ class ETS(Model):
             LEVEL: ("initial_level", -LARGEST, LARGEST),
             TREND: ("initial_trend", -LARGEST, LARGEST),
         }
-        held: dict[int, Any] = {
+        held: dict[int, float | Floats] = {
             slot: check_between(name, getattr(self, name), low, high)
             for slot, (name, low, high) in ranges.items()
             if getattr(self, name) is not None
@@ -140,16 +139,8 @@ class ETSFit(Fit):
         self.period = np.where(self.menu.seasonal[own.forms], batch.season_length, 1)
         self.multiplicative = self.menu.multiplicative[own.forms]
         self.fitted = np.where(np.arange(y.shape[1]) < batch.first[:, None], np.nan, 0.0)
-        run_filter(
-            y,
-            batch.first,
-            own.rows,
-            own.theta,
-            self.period,
-            self.multiplicative,
-            own.weight,
-            self.fitted,
-        )
+        forms = self.period, self.multiplicative
+        run_filter(y, batch.first, own.rows, own.theta, *forms, own.weight, self.fitted)
         # A multiplicative form's loss is its relative error times this geometric mean.
         self.typical = np.ones(len(y))
         if self.menu.relative[own.forms].any():
@@ -207,15 +198,8 @@ class ETSFit(Fit):
         slope = trend * reach**2 * (alpha[:, None] ** 2 / n + 12 / n**3)
         lasting = np.sqrt(spread**2 * slope + disagreement)
         period = np.where(gamma > 0, self.period.max(), 1)
-        return innovations(
-            spread * self.scale[:, None],
-            lasting * self.scale[:, None],
-            alpha,
-            beta,
-            gamma,
-            phi,
-            period,
-        )
+        scale = self.scale[:, None]
+        return innovations(spread * scale, lasting * scale, alpha, beta, gamma, phi, period)
 
     def summary(self) -> pd.DataFrame:
         own = self.members

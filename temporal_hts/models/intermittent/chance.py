@@ -18,12 +18,10 @@ from temporal_hts.arrays import Floats
 from temporal_hts.compute.jit import kernel
 from temporal_hts.models.intermittent.likelihood import likeliest
 from temporal_hts.tuning.sparse import (
-    LEAST_EVIDENCE,
     LEAST_WAIT,
-    MOST_EVIDENCE,
     OLDEST_WEIGHT,
+    POOLED_EVIDENCE,
     PRICE_STANDARD_ERRORS,
-    SCORED_SPANS,
     USUAL_EVIDENCE,
 )
 
@@ -74,10 +72,7 @@ def learn_chance(values: Floats) -> ChanceTerms:
     rate = float(np.clip((sold > 0).sum() / (~np.isnan(sold)).sum(), 1e-6, 1 - 1e-6))
     recent = sold[:, -window:]
     scored = ((sold > 0).cumsum(axis=1) - (sold > 0) > 1)[:, -window:]
-    # A chance has to hold for a lead time, so it is scored on several of the periods after it.
-    lag, span = np.subtract.outer(*[np.arange(window)] * 2), max(window // SCORED_SPANS, 1)
-    ahead = recency[:, None] * ((lag >= 0) & (lag < span)) / span
-    hits, misses = (x @ ahead * scored for x in (recent > 0, recent <= 0))
+    hits, misses = (x * recency * scored for x in (recent > 0, recent <= 0))
 
     def terms_at(free: Floats) -> ChanceTerms:
         discount, own, prior = special.expit(free[:3]).tolist()
@@ -93,8 +88,8 @@ def learn_chance(values: Floats) -> ChanceTerms:
 
     usual = np.array([*special.logit([0.9, 0.5, rate]), math.log(10)])
     terms = terms_at(likeliest(log_likelihoods, usual, np.array([1.5, 2.0, 1.5, 2.0]))[0])
-    evidence = _evidence(recent, trace_chances(sold, terms, window)[0] * scored)
-    return replace(terms, evidence=evidence, first_chance=min(_first_chance(values, recency), rate))
+    first_chance = min(_first_chance(values, recency), rate)
+    return replace(terms, evidence=POOLED_EVIDENCE, first_chance=first_chance)
 
 
 def price_effect(
@@ -119,25 +114,6 @@ def price_effect(
     slope = score / information - PRICE_STANDARD_ERRORS**2 / score
     usual = np.exp(slope * dearness) @ expected / expected.sum()
     return lambda own: np.exp(slope * own) / usual
-
-
-def _evidence(values: Floats, chances: Floats) -> float:
-    """From how far the errors of one forecast agreed over the periods that followed it.
-
-    In a beta-binomial with `n` periods of evidence their correlation is `1 / (n + 1)`.
-    """
-    span, hits = values.shape[1] // 2, np.where(np.isnan(values), np.nan, values > 0)
-    agreement = scale = 0.0
-    for origin in range(0, span + 1, max(span // 6, 1)):
-        chance = chances[:, origin]
-        errors = hits[chance > 0, origin : origin + span] - chance[chance > 0, None]
-        seen = (~np.isnan(errors)).sum(axis=1)
-        agreement += (np.nansum(errors, axis=1) ** 2).sum() - np.nansum(errors**2)
-        scale += (seen * (seen - 1)) @ (chance * (1 - chance))[chance > 0]
-    pairs = 30.0 * span  # the weight of the usual value, which matters only in a small panel
-    correlation = (agreement + pairs / (USUAL_EVIDENCE + 1)) / (scale + pairs + 1e-9)
-    evidence = 1 / max(correlation, 1 / (MOST_EVIDENCE + 1)) - 1
-    return round(max(float(evidence), LEAST_EVIDENCE), 3)
 
 
 def _first_chance(values: Floats, recency: Floats) -> float:

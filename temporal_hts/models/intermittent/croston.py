@@ -3,15 +3,14 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
 
 from temporal_hts.arrays import Floats, Ints
 from temporal_hts.compute.jit import helper, kernel
-from temporal_hts.distributions.forecast import (
-    ForecastDistribution,
-)
+from temporal_hts.distributions.forecast import ForecastDistribution
 from temporal_hts.errors import check_between, check_choice
 from temporal_hts.models.fit import Fit
 from temporal_hts.models.intermittent.classes import Demands
@@ -20,7 +19,8 @@ from temporal_hts.models.model import Model
 from temporal_hts.notes import noted
 from temporal_hts.panel.batch import Ahead, Batch
 
-VARIANTS = ("croston", "sba", "sbj")
+Variant: TypeAlias = Literal["croston", "sba", "sbj"]
+VARIANTS = get_args(Variant)
 CROSTON, SBA_RULE, SBJ_RULE, TSB_RULE = range(4)
 
 _NAMES = np.array(["Croston", "SBA", "SBJ", "TSB"], object)
@@ -41,7 +41,7 @@ class Croston(Model):
         array([2.])
     """
 
-    variant: str = "croston"
+    variant: Variant = "croston"
     alpha: float | None = 0.1
 
     def __post_init__(self) -> None:
@@ -62,7 +62,7 @@ class SBA(Croston):
         array([1.9])
     """
 
-    variant: str = "sba"
+    variant: Variant = "sba"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -74,7 +74,7 @@ class SBJ(Croston):
         array([1.89])
     """
 
-    variant: str = "sbj"
+    variant: Variant = "sbj"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

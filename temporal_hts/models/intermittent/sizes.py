@@ -2,10 +2,9 @@
 
 Parts are used in sets and bought in round numbers, so sizes recur. As in a Dirichlet process
 (Ferguson, 1973), the next of `n` demands is new with chance `novelty / (n + novelty)`, and
-otherwise repeats an earlier one, the recent ones more likely. A new size is lognormal around the
-earlier ones, with a variance that is shrunk toward the panel's. It is cut off at a few times the
-largest so far, since an uncut lognormal puts most of a lumpy part's units in demands larger than
-any on record.
+otherwise repeats an earlier one. A new size is lognormal around the earlier ones, with a variance
+that is shrunk toward the panel's. It is cut off at a few times the largest so far, since an uncut
+lognormal puts most of a lumpy part's units in demands larger than any on record.
 """
 
 import math
@@ -19,7 +18,6 @@ from temporal_hts.arrays import Array, Floats, Mask
 from temporal_hts.compute.jit import kernel
 from temporal_hts.models.intermittent.likelihood import likeliest
 from temporal_hts.tuning.sparse import (
-    FADING,
     HIGHEST_LEVEL,
     MOST_FIRST_LOG_VARIANCE,
     MOST_LOG_VARIANCE,
@@ -99,10 +97,11 @@ class Sizes(NamedTuple):
         cls, values: Floats, whole: Mask, terms: SizeTerms, dearness: Floats | float = 0.0
     ) -> "Sizes":
         """From series by periods. `dearness` is the logarithm of each part's relative price."""
-        facts = np.zeros((7, len(values)))
-        _summarise(values, FADING, facts)
-        count, log_mean, log_squares, mean, square, largest, plain_log_mean = facts
+        facts = np.zeros((6, len(values)))
+        _summarise(values, facts)
+        count, log_mean, log_squares, mean, square, largest = facts
         sold, some = count > 0, np.maximum(count, 1)
+        usual = np.where(sold, np.exp(log_mean), terms.first_size)
         novel, log_mean, spread = _new_size(some, log_mean, log_squares, whole, dearness, terms)
         first_variance = terms.first_log_variance * np.exp(terms.price_variance * dearness)
         novel = np.where(sold, novel, 1.0)
@@ -110,7 +109,6 @@ class Sizes(NamedTuple):
             sold, log_mean, math.log(terms.first_size) + terms.price_shift * dearness
         )
         spread = np.where(sold, spread, np.sqrt(np.minimum(first_variance, MOST_LOG_VARIANCE)))
-        usual = np.where(sold, np.exp(plain_log_mean), terms.first_size)
         most = np.maximum(TIMES_LARGEST * largest, TIMES_USUAL * usual)
         least = np.where(whole, 1.0, 1e-6 * most)
         most = np.maximum(most, least)
@@ -158,7 +156,7 @@ def _likeliest_terms(
     priors: dict[str, tuple[float, float, float]],
 ) -> tuple[SizeTerms, float]:
     cases = np.zeros((5, len(values), SCORED_SIZES))
-    _latest_sizes(values, FADING, cases)
+    _latest_sizes(values, cases)
     series = np.nonzero(cases[0] > 0)[0]
     count, log_mean, log_squares, size, repeats = cases[:, cases[0] > 0]
     whole, dearness = whole[series], dearness[series]
@@ -219,43 +217,35 @@ def _clipped_moment(
 
 
 @kernel
-def _summarise(y: Floats, fading: float, facts: Floats) -> None:
+def _summarise(y: Floats, facts: Floats) -> None:
     for row in range(len(y)):
-        count = mass = recent_log = log_mean = log_squares = mean = square = largest = 0.0
-        for t in range(y.shape[1]):
-            mass *= fading
-            size = y[row, t]
+        count = log_mean = log_squares = mean = square = largest = 0.0
+        for size in y[row]:
             if size > 0:
-                count, mass, log = count + 1, mass + 1, math.log(size)
-                mean, square = mean + (size - mean) / mass, square + (size * size - square) / mass
-                recent_log, largest = recent_log + (log - recent_log) / mass, max(largest, size)
+                count, log, largest = count + 1, math.log(size), max(largest, size)
+                mean, square = mean + (size - mean) / count, square + (size * size - square) / count
                 log_squares += (log - log_mean) ** 2 * (1 - 1 / count)
                 log_mean += (log - log_mean) / count
-        own = count, recent_log, log_squares, mean, square, largest, log_mean
-        for i in range(len(own)):
-            facts[i, row] = own[i]
+        for slot, x in enumerate((count, log_mean, log_squares, mean, square, largest)):
+            facts[slot, row] = x
 
 
 @kernel
-def _latest_sizes(y: Floats, fading: float, cases: Floats) -> None:
-    """For each of the last few demands: what came before it, its size, and that size's weight."""
-    sizes, weights = np.empty(y.shape[1]), np.empty(y.shape[1])
+def _latest_sizes(y: Floats, cases: Floats) -> None:
+    """For each of the last few demands: what came before it, its size, and that size's share."""
+    sizes = np.empty(y.shape[1])
     for row in range(len(y)):
-        found, weight = 0, 1.0
-        for t in range(y.shape[1] - 1, -1, -1):
-            if y[row, t] > 0:
-                sizes[found], weights[found], found = y[row, t], weight, found + 1
-            weight = max(weight * fading, 1e-200)
-        mass = recent_log = log_mean = log_squares = 0.0
-        for i in range(found - 1, -1, -1):
-            count, log = float(found - 1 - i), math.log(sizes[i])
-            if i < cases.shape[2] and count > 0:
+        found, log_mean, log_squares = 0, 0.0, 0.0
+        for size in y[row]:
+            if size > 0:
+                sizes[found], found = size, found + 1
+        for i in range(found):
+            size, log = sizes[i], math.log(sizes[i])
+            if 0 < i >= found - cases.shape[2]:
                 same = 0.0
-                for earlier in range(i + 1, found):
-                    same += weights[earlier] * (sizes[earlier] == sizes[i])
-                for slot, x in enumerate((count, recent_log, log_squares, sizes[i], same / mass)):
-                    cases[slot, row, i] = x
-            mass += weights[i]
-            recent_log += (log - recent_log) * weights[i] / mass
-            log_squares += (log - log_mean) ** 2 * count / (count + 1)
-            log_mean += (log - log_mean) / (count + 1)
+                for earlier in range(i):
+                    same += sizes[earlier] == size
+                for slot, x in enumerate((float(i), log_mean, log_squares, size, same / i)):
+                    cases[slot, row, found - 1 - i] = x
+            log_squares += (log - log_mean) ** 2 * i / (i + 1)
+            log_mean += (log - log_mean) / (i + 1)

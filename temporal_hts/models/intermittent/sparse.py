@@ -61,7 +61,7 @@ class SparsePrior(SizeTerms, ChanceTerms):
 def sparse_sample(batch: Batch, demands: Demands) -> Ints:
     """The sparse series that stand for a panel, whatever its order.
 
-    The sample of a panel is also the sample of its parts' samples.
+    The sample of a panel is also the sample of its partitions' samples.
     """
     lots = pd.util.hash_array(demands.signature)
     # Series that never sold are all alike, so only their names can tell which are in the sample.
@@ -114,7 +114,7 @@ class SparseFit(Fit):
 
 @kernel
 def _smooth(
-    y: Floats, fading: float, pull: float, past: Floats, typical: Floats, worth: Floats
+    y: Floats, discount: float, pull: float, past: Floats, typical: Floats, worth: Floats
 ) -> None:
     """The size to forecast is a slowly discounted mean, pulled toward the geometric mean.
 
@@ -128,7 +128,7 @@ def _smooth(
             value = y[row, t]
             if math.isnan(value):
                 continue
-            mass, mass_squares, seen = fading * mass, fading * fading * mass_squares, True
+            mass, mass_squares, seen = discount * mass, discount * discount * mass_squares, True
             if value > 0:
                 count, mass, mass_squares = count + 1, mass + 1, mass_squares + 1
                 size, logs = size + (value - size) / mass, logs + math.log(value)
