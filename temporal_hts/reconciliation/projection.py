@@ -23,6 +23,7 @@ from temporal_hts.reconciliation.solvers import (
 
 _DENSE_CELLS = 500_000  # of C', up to which dense algebra is the quicker
 _CHUNK_CELLS = 2_000_000
+_CACHED_CELLS, _LEAST_ROWS = 100_000, 64
 _MANY_COLUMNS = 100  # from which SuperLU, which solves a column at a time, is the slower
 _MOST_FILLED_IN = 5_000  # upper nodes, whose factors fit in memory even if they are dense
 _CERTAIN = 1e-6  # a sum's variance, as a share of its terms'
@@ -46,18 +47,24 @@ class Projection:
             return hierarchy.spread(bottom.reshape(len(bottom), len(stack), -1).swapaxes(0, 1))
         multipliers = self.solve(self.gaps(stack))
         if stack.shape[2] >= _MANY_COLUMNS and self.covariance.matrix is None:
-            return hierarchy.spread(self._moved_bottom(stack, multipliers))
+            return self._moved(stack, multipliers)
         moved = stack - self.covariance.times(self.pull(multipliers))
         return hierarchy.spread(hierarchy.bottom(moved))
 
-    def _moved_bottom(self, stack: Floats, multipliers: Floats) -> Floats:
-        """The bottom nodes of `stack - W C' multipliers`, in half the products and passes."""
-        hierarchy, covariance = self.hierarchy, self.covariance
-        bottom = times_each(hierarchy.transposed[hierarchy.uppers :], multipliers)
-        bottom *= hierarchy.bottom(covariance.diagonal)[:, :, None]
-        if (loadings := covariance.loadings) is not None:
-            bottom += hierarchy.bottom(loadings) @ (self.gaps(loadings).mT @ multipliers)
-        return np.subtract(hierarchy.bottom(stack), bottom, out=bottom)
+    def _moved(self, stack: Floats, multipliers: Floats) -> Floats:
+        """The same for many columns: only the bottom nodes, a few at a time, within the cache."""
+        hierarchy, loadings = self.hierarchy, self.covariance.loadings
+        common = None if loadings is None else self.gaps(loadings).mT @ multipliers
+        result = np.empty(stack.shape)
+        step = max(_LEAST_ROWS, _CACHED_CELLS // result[:, 0].size)
+        for rows in (slice(i, i + step) for i in range(hierarchy.uppers, len(hierarchy), step)):
+            move = times_each(hierarchy.transposed[rows], multipliers)
+            move *= self.covariance.diagonal[:, rows, None]
+            if loadings is not None and common is not None:
+                move += loadings[:, rows] @ common
+            np.subtract(stack[:, rows], move, out=result[:, rows])
+        result[:, : hierarchy.uppers] = times_each(hierarchy.aggregation, hierarchy.bottom(result))
+        return result
 
     def posterior(self, stack: Floats) -> Floats:
         """The covariance of reconciled errors, times `stack`."""

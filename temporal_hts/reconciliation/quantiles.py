@@ -53,7 +53,8 @@ def coherent_quantiles(
         if rows != drawn_for:
             drawn_for, ranks = rows, _joined_ranks(piece, widths[rows], paths, rng)
         own = np.sort(np.stack([x[rows, :, columns] for x in given.values()], axis=3))
-        drawn = np.take_along_axis(own @ weights, ranks[:, :, None], axis=3)
+        starts = paths * np.arange(own[..., 0].size).reshape(*own.shape[:3], 1)
+        drawn = (own @ weights).take(starts + ranks[:, :, None])  # take_along_axis, but quicker
         coherent = piece.solve_paths(drawn, base[rows, :, columns])
         result[:, rows, :, columns] = quantiles_of(coherent, wanted)
     return result
