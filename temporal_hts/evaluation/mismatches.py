@@ -19,6 +19,7 @@ from temporal_hts.panel.panel import Panel
 _SPELL_ALIKE = "If they are one, spell them alike. If not, give one a name of its own"
 _MOST_SUSPECTS = 20  # series that are compared with all the others
 _ALIKE_IN_SIZE = 3  # times as much, within which a new series may be an old one renamed
+_TELLING_SHARE = 0.02  # of all sales; in a large range, smaller ones stop by chance
 
 
 def aligned(
@@ -79,16 +80,20 @@ def _refuse_stray_rows(actuals: AlignedActuals) -> None:
 
 
 def _refuse_lookalikes(actuals: AlignedActuals) -> None:
-    """Refuse a series that is new in the actuals, if it is a planned one in another spelling."""
+    """Refuse a series that is new in the actuals, if it is a planned one in another spelling.
+
+    If planned series differ from one another only in such ways, a new one may too.
+    """
     if not len(new := _newcomers(actuals)):
         return
     planned, keys = actuals.plan.keys[actuals.plan.bottom], actuals.panel.keys.iloc[new]
-    bare = (pd.DataFrame({name: bare_labels(x[name]) for name in x}) for x in (planned, keys))
-    if ((found := match_keys(*bare)) >= 0).any():
-        row = int((found >= 0).argmax())
+    known, bare = (pd.DataFrame({key: bare_labels(x[key]) for key in x}) for x in (planned, keys))
+    found = match_keys(known, bare)
+    if len(rows := np.flatnonzero(found >= 0).tolist()) and not known.duplicated().any():
+        more = f" (and so for {len(rows) - 1:,} more)" if len(rows) > 1 else ""
         raise InputError(
-            f"The actuals have a new {series_name(keys, row)}, and {actuals.plan.name.lower()} has "
-            f"{series_name(planned, found[row])}. {_SPELL_ALIKE}"
+            f"The actuals have a new {series_name(keys, rows[0])}, and {actuals.plan.name.lower()} "
+            f"has {series_name(planned, found[rows[0]])}{more}. {_SPELL_ALIKE}"
         )
 
 
@@ -166,6 +171,10 @@ def _stopped_for(actuals: AlignedActuals, new: int) -> int | None:
         return None
     around = np.abs(np.nan_to_num(values[actuals.leaf[bottom], first - span :]))
     stopped = ~around[:, span + (span > 1) :].any(axis=1)  # they may share the first period
-    ratios = around[:, :span].sum(axis=1) / np.nansum(np.abs(values[new, first : first + span]))
+    before = around[:, :span].sum(axis=1)
+    ratios = before / np.nansum(np.abs(values[new, first : first + span]))
     distance = np.where(stopped & (ratios > 0), np.abs(np.log(np.maximum(ratios, 1e-9))), np.inf)
-    return int(bottom[distance.argmin()]) if distance.min() < np.log(_ALIKE_IN_SIZE) else None
+    alike = distance < np.log(_ALIKE_IN_SIZE)
+    if not alike.any() or before[alike].sum() < _TELLING_SHARE * before.sum():
+        return None
+    return int(bottom[distance.argmin()])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, TypeAlias, Unpack
+from typing import TypeAlias, Unpack, cast
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ from temporal_hts.panel.batch import READ, any_panel
 from temporal_hts.panel.panel import Panel, PanelOptions, long_frame
 from temporal_hts.panel.prices import Price, read_prices
 from temporal_hts.planning.plan import Plan
-from temporal_hts.typing import FilePath, Table
+from temporal_hts.typing import FilePath, How, Table
 
 AnyPlan: TypeAlias = Plan | Table
 
@@ -72,12 +72,12 @@ def review(
     zone = actuals.grid.zone if isinstance(actuals, Panel) else reading.get("timezone")
     spelling = Spelling(reading.get("decimal"), reading.get("dayfirst"), zone)
     stored = read_plan(plan, spelling)
-    how: str = reading.get("how") or stored.how()
+    how = reading.get("how") or stored.how()
     if isinstance(plan, Plan):
-        how = reading.get("how") or plan.spec.timeline.how
+        how = reading.get("how") or cast(How, plan.spec.timeline.how)
         structure = plan.spec.structure if structure is None else structure
         season_length = season_length or plan.spec.options.season_length
-    panel = _read_actuals(actuals, stored, how, dict(reading))
+    panel = _read_actuals(actuals, stored, how, reading)
     if set(panel.keys.columns) != set(stored.keys.columns):
         raise InputError(
             f"The plan's keys are {listed(stored.keys.columns) or 'none'}, but those of the "
@@ -102,7 +102,7 @@ def review(
 
 
 def _read_actuals(
-    actuals: Panel | Table | pd.Series, plan: StoredPlan, how: str, reading: dict[str, Any]
+    actuals: Panel | Table | pd.Series, plan: StoredPlan, how: How, reading: PanelOptions
 ) -> Panel:
     """The actuals by the plan's keys. If they are finer than its data was, they are summed."""
     keys = list(plan.keys.columns)

@@ -1,6 +1,6 @@
 """Pages and workbooks of stock plans, reorder points and replays."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from temporal_hts.inventory.replay import PRESENT, Replay
 from temporal_hts.inventory.stock import Stock
 from temporal_hts.inventory.summaries import by_level
 from temporal_hts.io.output import write
-from temporal_hts.notes import notes_frame
+from temporal_hts.notes import Note, notes_frame
 from temporal_hts.reports.content import Chart, Format, Headline, Table, Trace, counted, number_text
 from temporal_hts.reports.page import write_report
 from temporal_hts.reports.workbook import write_workbook
@@ -74,8 +74,7 @@ def stock_report(plan: StockPlan, path: FilePath, replay: Replay | None) -> None
     sections["By class of demand"] = _table(plan.summary("demand_class"))
     sections |= _replay_sections(replay)
     sections["Parts"] = _table(_largest(frame, "stock_value"), "The most stock first.")
-    if len(notes := plan.notes):
-        sections["Notes by part"] = Table(notes)
+    sections |= _notes_by_part(plan.remarks, room.keys)
     level = "" if room.groups is None else f". The figures are for stock held by {room.groups[0]}"
     subtitle = f"From {room.data.describe()}{level}"
     write_report(
@@ -112,8 +111,7 @@ def reorder_report(
         "Parts": _table(_largest(frame, "stock_value" if valued else "reorder_point")),
         "Demand classes": Chart([Trace("parts", classes.index, classes, "bars", "forecast")]),
     }
-    if len(notes := notes_frame(stock.remarks, stock.room.keys)):
-        sections["Notes by part"] = Table(notes)
+    sections |= _notes_by_part(stock.remarks, stock.room.keys)
     subtitle = f"From {stock.room.data.describe()}"
     write_report(
         path, "Reorder points", stock.remarks, sections, subtitle=subtitle, headlines=figures
@@ -166,6 +164,12 @@ def _actions(frame: pd.DataFrame, keys: pd.DataFrame) -> dict[str, Table]:
         "Orders": chosen(_ORDER, "Parts under their reorder point today, the largest order first."),
         "Excess": chosen(_EXCESS, "Stock on hand that the coming years are unlikely to use."),
     }
+
+
+def _notes_by_part(notes: Sequence[Note], keys: pd.DataFrame) -> dict[str, Table]:
+    """Those on the whole run are at the foot of every page already."""
+    own = [note for note in notes if note.series is not None]
+    return {"Notes by part": Table(notes_frame(own, keys))} if own else {}
 
 
 def _replay_sheets(replay: Replay | None) -> dict[str, Table]:

@@ -139,6 +139,13 @@ def test_a_key_that_the_actuals_respell_later_is_never_passed_over(table, absent
         th.review(table, SALES, previous=table.replace("N1", "Nord"), absent=absent)
 
 
+def test_a_catalogue_whose_codes_differ_only_in_punctuation_may_gain_another():
+    data = frame(np.ones((3, 12)), part=["10.5", "105", "1.05"])
+    data = data[(data["part"] != "1.05") | (data["ds"] >= "2019-11")]
+    plan = th.forecast(data[data["ds"] < "2019-10"], 3, levels="M", model=th.Naive())
+    assert th.review(plan, data).scores()["series"].tolist() == [2]
+
+
 @pytest.mark.filterwarnings("error")
 def test_a_launch_is_no_sign_of_a_new_name(table):
     launch = SALES[(SALES["store"] == "N1") & (SALES["ds"] >= "2025-03")].assign(store="N3")
