@@ -10,6 +10,7 @@ from temporal_hts.errors import InputError, listed
 from temporal_hts.evaluation.actuals import AlignedActuals
 from temporal_hts.evaluation.stored import StoredPlan
 from temporal_hts.hierarchy.hierarchy import Hierarchy
+from temporal_hts.hierarchy.members import selection
 from temporal_hts.hierarchy.structure import ALL
 from temporal_hts.io.keys import bare_labels, key_text, match_keys, series_name
 from temporal_hts.io.totals import is_total
@@ -19,7 +20,7 @@ from temporal_hts.panel.panel import Panel
 _SPELL_ALIKE = "If they are one, spell them alike. If not, give one a name of its own"
 _MOST_SUSPECTS = 20  # series that are compared with all the others
 _ALIKE_IN_SIZE = 3  # times as much, within which a new series may be an old one renamed
-_TELLING_SHARE = 0.02  # of all sales; in a large range, smaller ones stop by chance
+_TELLING_SHARE = 0.01  # of all sales; in a large range, smaller ones stop by chance
 
 
 def aligned(
@@ -150,31 +151,31 @@ def _unplanned_notes(actuals: AlignedActuals) -> list[Note]:
     detail = f"{np.count_nonzero(sold):,} series not in the plan sold {sold.sum():,.12g}"
     notes = [Note("review", f"{detail}, which no total counts. The largest is {largest}")]
     if actuals.unknown.any():
-        sign = (
+        sign: str | None = (
             f"the actuals lack {actuals.unknown.sum():,} of the plan's series, such as "
             f"{series_name(plan.keys, int(actuals.unknown.argmax()))}, and the plan lacks {largest}"
         )
-    elif (old := _stopped_for(actuals, row)) is not None:
-        sign = f"{series_name(plan.keys, old)} stopped selling just as {largest} began"
-    else:
+    elif (sign := _handover(actuals, row)) is None:
         return notes
     risk = "If one is the other under a new name, the scores are wrong until both have the same"
     return [*notes, Note("unmatched", f"check the keys: {sign}. {risk}")]
 
 
-def _stopped_for(actuals: AlignedActuals, new: int) -> int | None:
-    """The planned series, if any, that sold about as much as `new` does until that one began."""
-    bottom, values = np.flatnonzero(actuals.plan.bottom), actuals.values
-    first = int((np.nan_to_num(values[new]) != 0).argmax())
-    span = min(first, values.shape[1] - first)
-    if not span or not len(bottom):
-        return None
-    around = np.abs(np.nan_to_num(values[actuals.leaf[bottom], first - span :]))
-    stopped = ~around[:, span + (span > 1) :].any(axis=1)  # they may share the first period
-    before = around[:, :span].sum(axis=1)
-    ratios = before / np.nansum(np.abs(values[new, first : first + span]))
-    distance = np.where(stopped & (ratios > 0), np.abs(np.log(np.maximum(ratios, 1e-9))), np.inf)
-    alike = distance < np.log(_ALIKE_IN_SIZE)
-    if not alike.any() or before[alike].sum() < _TELLING_SHARE * before.sum():
-        return None
-    return int(bottom[distance.argmin()])
+def _handover(actuals: AlignedActuals, new: int) -> str | None:
+    """In words, any label that stopped selling as one of the series `new` began, at a like rate."""
+    values = np.abs(np.nan_to_num(actuals.panel.values))
+    for key, column in actuals.panel.keys.items():
+        codes, labels = pd.factorize(column)
+        sales = selection(codes, len(labels)).T @ values
+        first = int((sales[codes[new]] > 0).argmax())
+        if first < max(actuals.origin, 1):
+            continue
+        span = min(first, values.shape[1] - first)
+        before = sales[:, first - span : first].sum(axis=1)
+        after = sales[codes[new], first : first + span].sum()
+        stopped = ~sales[:, first + (span > 1) :].any(axis=1)  # they may share the first period
+        alike = (before < _ALIKE_IN_SIZE * after) & (after < _ALIKE_IN_SIZE * before)
+        if (found := stopped & alike & (before > _TELLING_SHARE * before.sum())).any():
+            old = labels[(before * found).argmax()]
+            return f"{key}={str(old)!r} stopped selling just as {str(labels[codes[new]])!r} began"
+    return None

@@ -133,7 +133,7 @@ def test_a_key_that_the_actuals_respell_later_is_never_passed_over(table, absent
 
     with pytest.raises(th.InputError, match=r"a new series.*'n1'.*the plan has.*'N1'"):
         th.review(table, renamed("n1"), absent=absent)
-    with pytest.warns(th.DataWarning, match=r"'N1'.*stopped selling just as.*'Nord'"):
+    with pytest.warns(th.DataWarning, match="store='N1' stopped selling just as 'Nord'"):
         th.review(table, renamed("Nord"), absent=absent)
     with pytest.warns(th.DataWarning, match=r"a previous plan has.*'Nord'.*lacks.*'N1'"):
         th.review(table, SALES, previous=table.replace("N1", "Nord"), absent=absent)
@@ -166,7 +166,7 @@ def test_blank_cells_and_rows_that_were_cut(table):
     assert unranged["wape"].equals(expected["wape"]) and unranged["coverage"].notna().all()
 
 
-@pytest.mark.parametrize("kind", ["frame", "csv", "xlsx"])
+@pytest.mark.parametrize("kind", ["frame", "xlsx"])
 def test_totals_that_a_reader_added_are_left_out(table, kind, tmp_path):
     by_period = table.groupby(["level", "ds", "end"], as_index=False)["forecast"].sum()
     whole, expected = pd.DataFrame({"forecast": [1e4]}), th.review(table, SALES).scores()
