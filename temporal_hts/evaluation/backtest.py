@@ -13,7 +13,7 @@ from temporal_hts.errors import InputError, check_count, listed
 from temporal_hts.evaluation.outside import OutsideTable
 from temporal_hts.evaluation.results import Backtest
 from temporal_hts.evaluation.trials import Trial
-from temporal_hts.evaluation.windows import BASE, Origin
+from temporal_hts.evaluation.windows import BASE, Histories, Origin
 from temporal_hts.io.keys import check_key_names
 from temporal_hts.io.table import as_list, as_sheet
 from temporal_hts.models.adapters import ModelLike, as_model
@@ -250,8 +250,9 @@ class Study:
     ) -> Backtest:
         """Forecast in every window. For one window, model and structure, `base` may be given."""
         trials, notes = list[Trial](), [*panel.remarks]
+        histories = Histories(max((window.train.stop for window in windows), default=0))
         for window in in_turn(windows, "backtesting"):
-            origin = Origin(panel, window, joint=self.joint)
+            origin = Origin(panel, window, histories, joint=self.joint)
             for name, model in self.models.items() if len(origin.past) else ():
                 try:
                     trials += self._trials(origin, name, model, base)

@@ -38,6 +38,30 @@ def held_out_regressors(panel: Panel, rows: Ints, origin: int, horizon: int) -> 
     return future or None
 
 
+class Histories:
+    """The values before each origin, which scores need. Those that agree share their memory.
+
+    Attributes:
+        length: The periods before the last origin.
+    """
+
+    def __init__(self, length: int) -> None:
+        self.length = length
+        self._buffers: dict[int, tuple[Floats, int, int]] = {}  # by rows, with the span held
+
+    def kept(self, values: Floats, window: Window) -> Floats:
+        """The same values, in the memory of an earlier origin's if they only continue those."""
+        start, stop = window.train.start, window.train.stop
+        buffer, first, last = self._buffers.get(len(values), (values, 0, 0))
+        held = buffer[:, start - first : last - first].view(np.int64)  # so that NaN equals NaN
+        follows = first <= start < last <= stop
+        if not (follows and np.array_equal(held, values[:, : last - start].view(np.int64))):
+            buffer, first, last = np.empty((len(values), self.length - start)), start, start
+        buffer[:, last - first : stop - first] = values[:, last - start :]
+        self._buffers[len(values)] = buffer, first, stop
+        return buffer[:, start - first : stop - first]
+
+
 class Origin:
     """The forecasts from one cutoff.
 
@@ -46,7 +70,15 @@ class Origin:
         joint: Whether to draw each forecast's paths, for the scores of all its values together.
     """
 
-    def __init__(self, panel: Panel, window: Window, *, joint: bool = False) -> None:
+    def __init__(
+        self,
+        panel: Panel,
+        window: Window,
+        histories: Histories | None = None,
+        *,
+        joint: bool = False,
+    ) -> None:
+        self._histories = histories or Histories(window.train.stop)
         self.panel, self.window, self.joint = panel, window, joint
         self.past, self.rows = panel.window(window.train)
         self.horizon = window.test.stop - window.test.start
@@ -70,18 +102,12 @@ class Origin:
             forecast.index,
             np.arange(test.start, test.stop + 1),
             self.panel.values[self.rows, test],
-            self._history(),
+            self._histories.kept(past.values, self.window),
             fitting.season_length or past.season_length,
         )
         quantiles = {q: forecast.quantile(q).reshape(shape) for q in options.quantiles}
         paths = forecast.sample(options.paths, options.seed) if self.joint else None
         return Trial.of(name, outcomes, forecast.mean.reshape(shape), quantiles, paths)
-
-    def _history(self) -> Floats:
-        """The past's values. Every origin keeps them, so they are a view wherever they can be."""
-        whole = self.panel.values[:, self.window.train]
-        same = len(self.rows) == len(whole) and self.panel.first_rows is None
-        return whole if same else self.past.values
 
     def known(self, fitting: FitOptions) -> FitOptions:
         """The options for `past`. A series that a life cycle adds has its model's regressors."""
@@ -162,7 +188,7 @@ class Origin:
             own = np.flatnonzero(timeline.level_of == i)
             stage = timeline.stages[timeline.stage_of[own[0]]]
             buckets = (
-                history
+                self._histories.kept(history, self.window)
                 if stage.factor == 1
                 else gather(even, stage.past[:-1], stage.past[1:], timeline.how)
             )

@@ -178,3 +178,17 @@ def test_a_life_cycle_adds_series_that_launch_after_the_cutoff(structure):
 def test_cutoffs_take_no_other_choice_of_origins():
     with pytest.raises(th.InputError, match="drop windows= and step="):
         th.backtest(Y, th.Naive(), 3, cutoffs=[40], step=2)
+
+
+@pytest.mark.parametrize("history", [None, 20, 2])
+@pytest.mark.parametrize("levels", [None, "M"])
+def test_each_origin_is_scaled_by_its_own_history(history, levels):
+    values = seasonal(0, 60, count=3)
+    values[0, :49], values[1, 30] = np.nan, np.nan
+    options = {"windows": 5, "history": history, "levels": levels}
+    result = th.backtest(frame(values), th.Naive(), 3, **options)
+    for trial, origin in zip(result.trials, range(45, 60, 3), strict=True):
+        past = values[int(origin < 50) :, origin - (history or origin) : origin]
+        np.testing.assert_array_equal(trial.outcomes.history, past)
+    last, before = (trial.outcomes.history for trial in result.trials[:-3:-1])
+    assert np.shares_memory(last, before) == (history != 2)
