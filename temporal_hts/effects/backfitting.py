@@ -165,9 +165,11 @@ def _backfit(
     for row in range(len(series)):
         y, x, slopes = series[row], features[row], found.slopes[row]
         total = count = demands = 0.0
+        smallest = np.inf
         for t in range(length):
             if not math.isnan(y[t]):
                 total, count, demands = total + y[t], count + 1, demands + (y[t] > 0)
+                smallest = y[t] if 0 < y[t] < smallest else smallest
             capped[t], calendar[t] = y[t], 1.0
         if demands < 3 or count < 6:
             continue
@@ -207,7 +209,8 @@ def _backfit(
             for t in range(length):
                 if weights[t] > 0:
                     most = 1 + GROSS * math.sqrt(noise * trust[t] / weights[t])
-                    capped[t] = min(y[t], factors[t] * most)
+                    # One unit of a slow seller is no outlier, however far over its mean it is.
+                    capped[t] = min(y[t], max(factors[t] * most, smallest))
                     errors[t] = capped[t] / factors[t] - 1
                 found.weights[row, t] /= noise
             spent = 0.0

@@ -167,6 +167,18 @@ def test_a_stock_out_says_nothing_of_the_price():
     assert effects.query("effect == 'price'")["estimate"].item() == approx(-2, abs=0.3)
 
 
+def test_single_units_of_slow_sellers_are_not_capped_as_outliers():
+    rng = np.random.default_rng(0)
+    promo = 1 * (rng.random((40, 730)) < 0.15)
+    items = [
+        table(y, "D", item=f"i{i}", promo=promo[i])
+        for i, y in enumerate(rng.poisson(0.02 * 3.0**promo))
+    ]
+    future = pd.DataFrame({"ds": [items[0].ds.iloc[-1] + pd.Timedelta(days=2)], "promo": 1})
+    plan = th.forecast(pd.concat(items), 2, levels="D", regressors="promo", future=future)
+    assert finest(plan).groupby("ds").forecast.mean().tolist() == approx([0.02, 0.06], rel=0.5)
+
+
 def test_each_category_has_its_lift():
     offer = np.random.default_rng(0).choice(["none", "none", "none", "shelf", "leaflet"], 104)
     mean = pd.Series(offer).map({"none": 100, "shelf": 130, "leaflet": 250})
