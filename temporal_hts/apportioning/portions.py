@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Sequence
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -128,10 +127,6 @@ class Portions:
         since = np.zeros(len(self.keys), np.int64)
         np.maximum.at(since, self.whole_of[steps.rows], steps.stops)
         return np.asarray(np.arange(shares.shape[1]) >= since[self.whole_of, None])
-
-    def members(self) -> list[Ints]:
-        """The portions of each whole."""
-        return [self.wholes.indices[a:b] for a, b in pairwise(self.wholes.indptr)]
 
     def regressors(self) -> Floats:
         """Portions by periods by covariates."""

@@ -1,6 +1,7 @@
 """Models of the portions' shares in their wholes, and the holdout that chooses among them."""
 
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, TypeAlias, Unpack
@@ -9,11 +10,16 @@ import numpy as np
 import pandas as pd
 
 from temporal_hts.apportioning.portions import Portions, read_portions
-from temporal_hts.apportioning.regression import REGRESSIONS, ShareRegression
+from temporal_hts.apportioning.regression import (
+    REGRESSIONS,
+    ShareRegression,
+    regressed,
+    regressions,
+)
 from temporal_hts.arrays import Floats, Ints
 from temporal_hts.auto.model import Auto
+from temporal_hts.compute.threads import each
 from temporal_hts.errors import InputError, check_choice, check_count
-from temporal_hts.io.keys import series_name
 from temporal_hts.io.table import as_list
 from temporal_hts.metrics import known_mean
 from temporal_hts.models.adapters import ModelLike, as_model
@@ -112,13 +118,12 @@ class Shares:
         ['method', 'error', 'gain', 'score', 'chosen']
     """
 
-    def __init__(self, portions: Portions, recipe: Recipe) -> None:
-        self.portions, self.recipe, self.method, self.remarks = (
-            portions,
-            recipe,
-            recipe.method,
-            [*portions.notes],
-        )
+    def __init__(
+        self, portions: Portions, recipe: Recipe, chosen: list[ShareRegression] | None = None
+    ) -> None:
+        """`chosen` are the regressions' terms, if another method has found them already."""
+        self.portions, self.recipe, self.method = portions, recipe, recipe.method
+        self.remarks = [*portions.notes]
         if self.method == "auto":
             enough = portions.values.shape[1] >= _LEAST_PERIODS
             self.method = (
@@ -130,39 +135,12 @@ class Shares:
                 f"method={self.method!r} cannot use covariates. Use a regression, such as "
                 "'multinomial'"
             )
-        self.regressions: list[tuple[Ints, ShareRegression]] = []
+        self.regressions: list[ShareRegression] = []
         if self.method in REGRESSIONS:
-            self._regress()
-
-    def _regress(self) -> None:
-        portions, x, plain = (
-            self.portions,
-            self.portions.regressors(),
-            np.zeros(len(self.portions.values), bool),
-        )
-        for whole, members in enumerate(portions.members()):
-            own = members[~portions.ended[members]]
-            if (portions.values[own] > 0).any(axis=0).sum() < 2 or len(own) < 2:
-                plain[own] = len(own) > 1
-                continue
-            try:
-                fit = ShareRegression(
-                    self.method,
-                    portions.values[own],
-                    x[own],
-                    portions.covariates,
-                    portions.panel.season_length,
-                    self.recipe.trend,
-                    self.recipe.season,
-                )
-            except InputError as error:
-                raise InputError(
-                    f"The whole of {series_name(portions.keys, whole)} {error}"
-                ) from None
-            self.regressions.append((own, fit))
-        self.remarks += noted(
-            "fallback", "too short for a regression, so historical shares are used", plain
-        )
+            self.regressions = chosen or regressions(portions, recipe.trend, recipe.season)
+            each(lambda own: own.fitted(self.method), self.regressions)
+            detail = "too short for a regression, so historical shares are used"
+            self.remarks += noted("fallback", detail, regressed(portions)[1])
 
     @property
     def uses_covariates(self) -> bool:
@@ -174,8 +152,8 @@ class Shares:
         weights = self._averages.repeat(len(positions), axis=1)
         if self.method == "forecast":
             weights = self._forecast(positions, x) + 1e-12 * weights
-        for own, regression in self.regressions:
-            weights[own] = regression.shares(positions, x[own])
+        for own in self.regressions:
+            weights[own.members] = own.predict(self.method, positions, x)
         shares = shares_of(portions.wholes, (weights * ~portions.ended[:, None])[None])[0]
         return np.where(shares > 1e-100, shares, 0.0)
 
@@ -235,21 +213,13 @@ class Shares:
             np.nan,
             portions.values / np.where(portions.totals > 0, portions.totals, 1),
         )[rows, -holdout:]
-        errors = {}
-        for method in METHODS:
-            own = (
-                earlier
-                if method not in ("historical", "recent")
-                else Portions(past, portions.by, ())
-            )
-            try:
-                shares = Shares(own, replace(self.recipe, method=method)).predict(
-                    np.arange(length - holdout, length), x
-                )
-            except InputError:  # a regression that this history cannot carry is no candidate
-                if method not in REGRESSIONS:
-                    raise
-                continue
+        plain, errors, terms = Portions(past, portions.by, ()), {}, None
+        with suppress(InputError):  # regressions that this history cannot carry are no candidates
+            terms = regressions(earlier, self.recipe.trend, self.recipe.season)
+        for method in (x for x in METHODS if terms is not None or x not in REGRESSIONS):
+            own = plain if method in ("historical", "recent") else earlier
+            fit = Shares(own, replace(self.recipe, method=method), terms)
+            shares = fit.predict(np.arange(length - holdout, length), x)
             errors[method] = known_mean(np.abs(shares - outcomes).T)
         table = pd.DataFrame(errors).dropna()
         gains = table.rsub(table["historical"], axis="index")
@@ -275,17 +245,15 @@ class Shares:
                 f"Shares by {self.method!r} have no coefficients here. Use a regression, such as "
                 "'multinomial'"
             )
-        tables = []
-        for own, regression in self.regressions:
-            table = regression.coefficients()
-            keys = (
-                self.portions.panel.keys.iloc[own[table["portion"]]]
-                .reset_index(drop=True)
-                .convert_dtypes()
-            )
-            keys[self.portions.by] = keys[self.portions.by].mask(table["portion"] < 0)
-            tables.append(pd.concat([keys, table.drop(columns="portion")], axis="columns"))
-        return pd.concat(tables, ignore_index=True)
+        portions = self.portions
+        table = pd.concat([own.coefficients(self.method) for own in self.regressions])
+        table = table.iloc[np.argsort(portions.whole_of[table["portion"]], kind="stable")]
+        table = table.reset_index(drop=True)
+        keys = (
+            portions.panel.keys.iloc[table.pop("portion")].reset_index(drop=True).convert_dtypes()
+        )
+        keys[portions.by] = keys[portions.by].mask(table.pop("shared"))
+        return pd.concat([keys, table], axis="columns")
 
     @property
     def notes(self) -> pd.DataFrame:

@@ -18,6 +18,7 @@ from temporal_hts.models.intermittent.sizes import Sizes
 # Until a year's worth of periods have been seen, demand is taken to vary at least so much.
 _SHORT_HISTORY, _USUAL_VARIATION = 12, 0.3
 _SILENT_EVIDENCE = 4.0  # periods' worth, of the chance that a steady seller will sell again
+_COLLAPSED = 0.25
 _TIMES_MEAN, _TIMES_LARGEST = 4.0, 2.0  # no total exceeds both its mean and its record by so much
 _LEAST_DRIFT = 0.15  # the relative error of a rate that is carried past the forecast
 
@@ -107,7 +108,9 @@ class Demand:
         chance = np.maximum(self.chance[:, 0] / evidence, rate / 4)
         spread = count * (1 - rate) * (_SILENT_EVIDENCE + time) / (_SILENT_EVIDENCE + 1)
         past = Demands(self.history)
-        silent = np.isnan(evidence) & (past.trailing > past.longest) & (rate < 1)
+        silent = (
+            np.isnan(evidence) & ((past.trailing > past.longest) | (rate < _COLLAPSED)) & (rate < 1)
+        )
         silent &= self.variances(time) > spread * self.sizes.mean**2 + count * self.sizes.variance
         chance = np.clip(np.where(silent, rate, chance), 1e-9, 1 - 1e-9)
         evidence = np.where(silent, _SILENT_EVIDENCE, evidence)
