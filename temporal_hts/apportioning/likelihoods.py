@@ -152,7 +152,7 @@ class Dirichlet(Likelihood):
 
     def _terms(self, parameters: Floats) -> tuple[Floats, Floats, Floats]:
         p = self.design.shares(parameters[:, :-1])
-        precision = np.exp(np.minimum(parameters[:, -1], _MOST_LOG_PRECISION))
+        precision = np.exp(parameters[:, -1].clip(-_MOST_LOG_PRECISION, _MOST_LOG_PRECISION))
         alpha = np.maximum(precision[:, None, None] * p, 1e-12)
         return p, precision, np.where(self.design.offered, alpha, 1.0)
 
