@@ -1,7 +1,10 @@
 """Share models and group seasonality."""
 
+from functools import partial
+
 import numpy as np
-from harness import load, main, report, timed
+import pandas as pd
+from harness import grid_table, load, main, report, synthetic, timed
 
 import temporal_hts as th
 
@@ -45,6 +48,25 @@ def orange_juice():
     report("auto against historical", errors["auto"] / errors["historical"], at_most=0.7)
 
 
+def scale():
+    """Seconds to split six months from 60 of synthetic history, on two cores."""
+    for wholes, portions in (3, 4), (1, 5000), (1000, 100), (20_000, 5):
+        whole, portion = np.divmod(np.arange(wholes * portions), portions)
+        keys = pd.DataFrame({"whole": whole, "portion": portion})
+        data = grid_table(synthetic(len(keys), 66, sparse=0.3), "MS", keys)
+        data["price"] = np.random.default_rng(0).normal(5, 0.3, len(data))
+        ahead = data["ds"] >= "2020"
+        totals = data.loc[ahead, ["whole", "ds"]].drop_duplicates().assign(forecast=100.0)
+        priced = {"covariates": "price", "future": data[ahead].drop(columns="y")}
+        for name, options in {
+            "auto": {},
+            "auto with prices": priced,
+            "multinomial with prices": priced | {"method": "multinomial"},
+        }.items():
+            work = partial(th.apportion, totals, data[~ahead], by="portion", **options)
+            report(f"{wholes:,} wholes of {portions:,}, {name}", timed(work, cores=2)[0])
+
+
 def group_season():
     """MASE of aus_retail's leaves, 12 months ahead of 24 months of history, from five origins."""
     data = load("aus_retail").query("industry not in @SUBTOTALS and ds >= '2011'")
@@ -59,4 +81,4 @@ def group_season():
 
 
 if __name__ == "__main__":
-    main(orange_juice, group_season)
+    main(orange_juice, scale, group_season)

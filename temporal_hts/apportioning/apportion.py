@@ -13,9 +13,9 @@ from temporal_hts.apportioning.portions import Portions, read_portions
 from temporal_hts.apportioning.shares import Recipe, ShareMethod, Shares
 from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.errors import MAX_HORIZON, InputError, check_choice, check_count
+from temporal_hts.hierarchy.members import members
 from temporal_hts.hierarchy.periods import overlap
-from temporal_hts.hierarchy.structure import ALL
-from temporal_hts.io.keys import group_rows, key_text, match_keys, series_name
+from temporal_hts.io.keys import group_rows, match_keys, series_name
 from temporal_hts.io.numbers import read_numbers
 from temporal_hts.io.table import Sheet, as_given, as_list, as_sheet, find_column, need_column
 from temporal_hts.models.adapters import ModelLike
@@ -139,20 +139,14 @@ def _shares(
     portions, frame = shares.portions, sheet.frame
     panel, length = portions.panel, portions.panel.grid.length
     starts = DatedRows.read(sheet, panel, "totals").positions
-    stops = 1 + (
-        DatedRows.read(
-            replace(sheet, frame=frame.assign(ds=frame["end"])), panel, "totals"
-        ).positions
-        if "end" in frame
-        else starts
-    )
+    stops = starts + 1
+    if "end" in frame:
+        ends = replace(sheet, frame=frame.assign(ds=frame["end"]))
+        stops = DatedRows.read(ends, panel, "totals").positions + 1
     low = int(min(starts.min(), length))
-    positions = np.arange(
-        low,
-        low
-        + check_count(
-            "The periods from history to totals", max(int(stops.max()) - low, 1), most=MAX_HORIZON
-        ),
+    span = max(int(stops.max()) - low, 1)
+    positions = low + np.arange(
+        check_count("The periods from history to totals", span, most=MAX_HORIZON)
     )
     # What is already over of a period is split as it happened, and the rest by the model.
     begun = (actual != 0) & (starts < length) & (stops > length)
@@ -164,17 +158,7 @@ def _shares(
     )
     happened = np.zeros_like(predicted)
     happened[:, max(-low, 0) : length - low] = np.nan_to_num(portions.values[:, max(low, 0) :])
-    volumes, finest = (
-        np.zeros((len(portions.keys), len(positions))),
-        np.flatnonzero(stops - starts == 1),
-    )
-    own = match_keys(portions.keys, frame.iloc[finest])
-    volumes[own[own >= 0], starts[finest][own >= 0] - low] = np.abs(amounts[finest][own >= 0])
-    volumes = (
-        volumes[portions.whole_of]
-        + 1e-30 * np.nanmean(portions.totals, axis=1, keepdims=True)
-        + 1e-90
-    )
+    volumes = _volumes(frame, amounts, portions, starts - low, stops - starts == 1, len(positions))
     label, labels = group_rows(panel.keys, [portions.by])
     pairs, pair = np.unique(row * len(labels) + label[portion], return_inverse=True)
     rows = pairs // len(labels)
@@ -192,41 +176,37 @@ def _shares(
     share = spread(ahead, predicted * volumes)
     if begun.any():
         past = overlap(starts - low, np.where(begun, length, starts) - low, len(positions))
-        done = np.clip(
-            np.divide(actual, amounts, out=np.zeros_like(actual), where=begun & (amounts != 0)),
-            0,
-            1,
-        )[rows]
+        done = np.divide(actual, amounts, out=np.zeros_like(actual), where=begun & (amounts != 0))
+        done = done.clip(0, 1)[rows]
         share = (1 - done) * share + done * spread(past, happened + 1e-30 * predicted)
     example = np.empty(len(labels), np.int64)
     example[label] = np.arange(len(label))
     return rows, example[pairs % len(labels)], np.where(share > 1e-25, share, 0.0)
 
 
+def _volumes(
+    frame: pd.DataFrame, amounts: Floats, portions: Portions, at: Ints, finest: Mask, periods: int
+) -> Floats:
+    """Portions by periods: their wholes' totals, by which shares count in a sum.
+
+    Where the totals have no `finest` row, a whole counts by its usual size in the history.
+    """
+    volumes, rows = np.zeros((len(portions.keys), periods)), np.flatnonzero(finest)
+    whole = match_keys(portions.keys, frame.iloc[rows])
+    whole, rows = whole[whole >= 0], rows[whole >= 0]
+    volumes[whole, at[rows]] = np.abs(amounts[rows])
+    usual = np.nanmean(portions.totals, axis=1, keepdims=True)
+    return np.asarray(volumes[portions.whole_of] + 1e-30 * usual + 1e-90)
+
+
 def _members(frame: pd.DataFrame, portions: Portions) -> tuple[Ints, Ints]:
     """Pairs of a row of the totals and a portion under it. A key of "<all>" has every value."""
     keys = portions.panel.keys.drop(columns=portions.by)
-    summed = pd.DataFrame(
-        {key: (key_text(frame[key]) == ALL).to_numpy(bool, na_value=False) for key in keys},
-        range(len(frame)),
-    )
-    pattern, patterns = group_rows(summed, list(keys.columns))
-    tables = []
-    for i in range(len(patterns)):
-        named, rows = (
-            keys[[key for key in keys if not patterns[key].iloc[i]]],
-            np.flatnonzero(pattern == i),
-        )
-        whole = match_keys(named, frame.iloc[rows])
-        if (whole < 0).any():
-            raise InputError(
-                "history has no rows for "
-                f"{series_name(frame[list(keys.columns)], int(rows[whole.argmin()]))}"
-            )
-        own = pd.DataFrame({"whole": match_keys(named, named), "portion": np.arange(len(keys))})
-        tables.append(pd.DataFrame({"whole": whole, "row": rows}).merge(own))
-    table = pd.concat(tables)
-    return table["row"].to_numpy(), table["portion"].to_numpy()
+    labels = frame[list(keys.columns)]
+    row, portion = members(labels, keys).nonzero()
+    if len(unknown := np.setdiff1d(np.arange(len(frame)), row)):
+        raise InputError(f"history has no rows for {series_name(labels, int(unknown[0]))}")
+    return row.astype(np.int64), portion.astype(np.int64)
 
 
 def _covariates(

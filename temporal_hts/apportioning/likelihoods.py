@@ -85,7 +85,7 @@ class LogOdds(Likelihood):
 
     @cached_property
     def centre(self) -> Floats:
-        return in_proportion(1.0 * self.design.offered)
+        return in_proportion(self.design.offered.astype(float))
 
     def errors(self, parameters: Floats) -> Floats:
         errors = self.observed - self.design.utilities(parameters)
@@ -97,7 +97,7 @@ class LogOdds(Likelihood):
     def equations(self, parameters: Floats) -> Equations:
         terms, shared, offered = self.design
         errors, columns = self.errors(parameters), centred(shared, self.centre)
-        return Equations(terms, self.centre, errors, 1.0 * offered, columns)
+        return Equations(terms, self.centre, errors, offered.astype(float), columns)
 
 
 class Multinomial(Likelihood):

@@ -50,7 +50,7 @@ class Terms:
         """Those that need no covariate."""
         terms: dict[Hashable, Floats] = {"intercept": np.ones(periods.shape)}
         if self.trend:
-            terms["trend"] = 1.0 * (periods - self.last)
+            terms["trend"] = (periods - self.last).astype(float)
         length = self.season_length
         for k in range(1, min(length // 2, _MOST_HARMONICS) + 1) if self.season else ():
             angles = 2 * np.pi * k * np.arange(length) / length
@@ -108,8 +108,8 @@ class ShareRegression:
     def take(self, wholes: Array) -> "ShareRegression":
         terms = self.terms
         terms = replace(terms, centres=terms.centres[wholes], sizes=terms.sizes[wholes])
-        arrays = self.members, self.periods, self.x, self.shares, self.offered
-        members, periods, x, shares, offered = (own[wholes] for own in arrays)
+        members, periods, offered = self.members[wholes], self.periods[wholes], self.offered[wholes]
+        x, shares = self.x[wholes], self.shares[wholes]
         return ShareRegression(members, periods, x, shares, offered, terms)
 
     def having(self, trend: bool, season: bool) -> "ShareRegression":

@@ -94,6 +94,7 @@ def forecast(
     """
     given = {name: x for name, x in locals().items() if name not in _OWN}
     fitting, options, rest = split_options(given | reading)
+    options.refuse_unused()
     changes = None if overrides is None else read_overrides(overrides)
     table = PartitionedTable(data, fitting.reading(rest), lifecycle)
     spec = learned_spec(table, table.outline, horizon, fitting, as_it_is)

@@ -24,7 +24,8 @@ from temporal_hts.io.sheet import Sheet, Tally, as_frame
 from temporal_hts.io.table import DEFAULT_KEY, as_list, find_column, need_column
 from temporal_hts.io.totals import total_labels
 from temporal_hts.notes import Note
-from temporal_hts.panel.lifecycle_table import item_families, plain_label
+from temporal_hts.panel.lifecycle_table import item_families
+from temporal_hts.panel.matching import side_labels
 from temporal_hts.panel.reading import PanelOptions, read_records
 from temporal_hts.typing import FilePath, Table
 
@@ -125,7 +126,7 @@ def _shuffled(frame: dd.DataFrame, reading: PanelOptions, lifecycle: Table | Non
         family = np.full(len(rows), np.nan)
         for name, column in columns.items():
             cells = Cells.of(rows[column])
-            labels = plain_label(pd.Series(cells.distinct))  # keys that are the same once read
+            labels = side_labels(pd.Series(cells.distinct))  # keys that are the same once read
             hashes = 31 * hashes + _by_row(cells, pd.util.hash_array(labels.to_numpy(object)), 0)
             if families is not None and name == families.name:
                 family = _by_row(cells, labels.map(families).to_numpy(float), np.nan)

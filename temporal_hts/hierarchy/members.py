@@ -6,21 +6,13 @@ from scipy import sparse
 
 from temporal_hts.arrays import Ints
 from temporal_hts.hierarchy.structure import ALL
-from temporal_hts.io.keys import match_keys
+from temporal_hts.panel.matching import rows_and_series
 
 
 def members(labels: pd.DataFrame, bottom: pd.DataFrame) -> sparse.csr_array:
     """Rows of `labels` by rows of `bottom`, with a 1 where all keys but those summed over agree."""
-    result = sparse.csr_array((len(labels), len(bottom)))
-    summed = (labels.astype(str) == ALL).to_numpy(bool)
-    patterns = summed @ 2 ** np.arange(labels.shape[1])
-    for pattern in np.unique(patterns):
-        rows = np.flatnonzero(patterns == pattern)
-        named = labels.iloc[rows].loc[:, ~summed[rows[0]]]
-        twin = np.full(len(labels), -1)
-        twin[rows] = match_keys(named, named)
-        result += selection(twin, len(rows)) @ selection(match_keys(named, bottom), len(rows)).T
-    return sparse.csr_array(result)
+    pairs = rows_and_series(labels.mask(labels.astype(str) == ALL), bottom[labels.columns])
+    return sparse.csr_array((np.ones(len(pairs[0])), pairs), (len(labels), len(bottom)))
 
 
 def selection(columns: Ints, width: int) -> sparse.csr_array:

@@ -45,9 +45,13 @@ class Knapsack:
         _, before, after, _ = self.steps
         return np.cumsum(np.append(values[self.lightest].sum(), values[after] - values[before]))
 
+    @cached_property
+    def loads(self) -> Floats:
+        return self.path(self.load)
+
     def taken(self, limit: float) -> int:
         """The number of steps that fit."""
-        return max(int(np.searchsorted(self.path(self.load), _eased(limit), "right")) - 1, 0)
+        return max(int(np.searchsorted(self.loads, _eased(limit), "right")) - 1, 0)
 
     def rate(self, limit: float) -> float:
         """What one more unit of the limit would save."""

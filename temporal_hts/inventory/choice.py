@@ -89,9 +89,7 @@ class Together:
         present = parts["present"].to_numpy() if "present" in parts else None
         curves = curves if present is None else curves.including(present)
         knapsack, limit = self._knapsack(curves, parts, present)
-        if self.budget is not None and (least := knapsack.path(knapsack.load)[0]) > limit * (
-            1 + 1e-12
-        ):
+        if self.budget is not None and (least := knapsack.loads[0]) > limit * (1 + 1e-12):
             raise InputError(
                 f"least_service alone needs {least:,.2f}, over the budget of {limit:,.2f}"
             )

@@ -14,7 +14,6 @@ from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.compute.jit import helper, kernel
 from temporal_hts.inventory.curves import CYCLE, LINES, POINT, STOCK, UNITS, Curves, Cycle
 from temporal_hts.models.intermittent.sizes import Sizes
-from temporal_hts.tuning.sparse import FADING
 
 MOST_DEMANDS = 20.0  # expected in a lead time. A total of more is smooth enough for a formula
 
@@ -44,7 +43,7 @@ def compound_curves(
     table, ends = np.empty((len(values) * _MOST_POINTS, 5)), np.zeros(len(values), np.int64)
     demands = np.empty(len(values))
     law = np.column_stack(sizes)
-    _tabulate(values, FADING, whole, law, chance, *cycle, reach, table, ends, demands)
+    _tabulate(values, whole, law, chance, *cycle, reach, table, ends, demands)
     smooth = np.zeros(len(values), bool)
     return Curves(table[: ends[-1]].copy(), ends, demands, demands * sizes.mean, smooth)
 
@@ -97,9 +96,7 @@ def _lay_size(place: float, weight: float, length: int, split: Floats, raised: F
 
 
 @helper
-def _lay_sizes(
-    y: Floats, fading: float, law: Floats, step: float, split: Floats, raised: Floats
-) -> int:
+def _lay_sizes(y: Floats, law: Floats, step: float, split: Floats, raised: Floats) -> int:
     """The next size on a lattice: split between neighbours so as to keep its mean, and rounded up.
 
     Returns the number of lattice points that it can reach.
@@ -126,14 +123,12 @@ def _lay_sizes(
         if k + 1 < length:
             raised[k + 1] = novel * (cdf - under)
         under, room, share = cdf, integral, (integral - room) / step
-    mass = 0.0
+    sold = 0
     for t in range(len(y)):
-        mass = fading * mass + (y[t] > 0)
-    weight = (1 - novel - law[_SINGLE]) / mass if mass > 0 else 0.0
-    for t in range(len(y) - 1, -1, -1):
+        sold += y[t] > 0
+    for t in range(len(y)):
         if y[t] > 0:
-            _lay_size(y[t] / step, weight, length, split, raised)
-        weight *= fading
+            _lay_size(y[t] / step, (1 - novel - law[_SINGLE]) / sold, length, split, raised)
     _lay_size(1 / step, law[_SINGLE], length, split, raised)
     return length
 
@@ -151,7 +146,6 @@ def _add_size(total: Floats, size: Floats, length: int, result: Floats) -> None:
 @kernel
 def _tabulate(
     values: Floats,
-    fading: float,
     whole: Mask,
     laws: Floats,
     chance: Floats,
@@ -194,7 +188,7 @@ def _tabulate(
         covered, done = -1.0, False
         for level in range(lowest, max(highest, lowest) + 1):
             step = _step(level)
-            length = _lay_sizes(values[row], fading, law, step, split, raised)
+            length = _lay_sizes(values[row], law, step, split, raised)
             for k in range(points):
                 if whole[row] and level == 0:  # every count is on this lattice already
                     raised[k] = split[k]

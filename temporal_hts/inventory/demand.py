@@ -1,7 +1,9 @@
 """The distribution of each part's demand over any time ahead, and the curves that it gives."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,10 +17,14 @@ from temporal_hts.inventory.policy import Policy
 from temporal_hts.models.intermittent.classes import Demands
 from temporal_hts.models.intermittent.sizes import Sizes
 
+Used = TypeVar("Used")
+
 # Until a year's worth of periods have been seen, demand is taken to vary at least so much.
 _SHORT_HISTORY, _USUAL_VARIATION = 12, 0.3
 _SILENT_EVIDENCE = 4.0  # periods' worth, of the chance that a steady seller will sell again
-_COLLAPSED = 0.25
+# The share of its usual sales under which a steady seller counts as silent. On daily shop sales
+# that took a fifth off the stock for a fill rate, and a fifth of a point off the fill.
+_COLLAPSED = 0.1
 _TIMES_MEAN, _TIMES_LARGEST = 4.0, 2.0  # no total exceeds both its mean and its record by so much
 _LEAST_DRIFT = 0.15  # the relative error of a rate that is carried past the forecast
 
@@ -70,12 +76,17 @@ class Demand:
 
     def curves(self, policy: Policy, reach: float) -> Curves:
         """With demand for each period. They go on until the risk of a shortage is under `reach`."""
+        return Curves.joined(self.by_block(policy, reach, lambda _, curves: curves))
+
+    def by_block(
+        self, policy: Policy, reach: float, use: Callable[[slice, Curves], Used]
+    ) -> list[Used]:
+        """What `use` makes of each block of parts and their curves."""
         cells = len(policy.lead) * 60 * min(math.ceil(policy.cycle_length.max()) + 1, 30)
-        pieces = each(
-            lambda rows: self.take(rows)._curves(policy.take(rows), reach),
+        return each(
+            lambda rows: use(rows, self.take(rows)._curves(policy.take(rows), reach)),
             blocks(len(policy.lead), cells),
         )
-        return Curves.joined(pieces)
 
     def _curves(self, policy: Policy, reach: float) -> Curves:
         instant = policy.protection == 0  # each demand is ordered as it comes, and none is missed
@@ -108,9 +119,8 @@ class Demand:
         chance = np.maximum(self.chance[:, 0] / evidence, rate / 4)
         spread = count * (1 - rate) * (_SILENT_EVIDENCE + time) / (_SILENT_EVIDENCE + 1)
         past = Demands(self.history)
-        silent = (
-            np.isnan(evidence) & ((past.trailing > past.longest) | (rate < _COLLAPSED)) & (rate < 1)
-        )
+        silent = (rate < _COLLAPSED) | ((past.trailing > past.longest) & (rate < 1))
+        silent &= np.isnan(evidence)
         silent &= self.variances(time) > spread * self.sizes.mean**2 + count * self.sizes.variance
         chance = np.clip(np.where(silent, rate, chance), 1e-9, 1 - 1e-9)
         evidence = np.where(silent, _SILENT_EVIDENCE, evidence)

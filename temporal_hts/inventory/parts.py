@@ -131,7 +131,7 @@ class PartReader:
 
     def _matched(self, labels: pd.DataFrame, name: str) -> Ints:
         rows = match_keys(labels, self.keys) if len(labels) else np.full(len(self.keys), -1)
-        if len(labels) and (rows < 0).all() and self.options.whole_panel:
+        if len(labels) and (rows < 0).all():
             raise InputError(
                 f"{name} names no part of the data: it has {series_name(labels, 0)}, where the "
                 f"data has {series_name(self.room.panel.keys, 0)}"

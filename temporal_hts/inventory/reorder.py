@@ -89,7 +89,8 @@ def check_explained(options: StockOptions, explain: bool) -> None:
 
 def reorder_table(stock: Stock, rule: EachPart, explain: bool) -> pd.DataFrame:
     warn_once(stock.remarks)
-    return stock.table(stock.points(rule), rule, explain=explain)
+    points = stock.points(rule) if explain else stock.points_alone(rule)
+    return stock.table(points, rule, explain=explain)
 
 
 def last_time_buy(

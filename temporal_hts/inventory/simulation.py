@@ -20,9 +20,8 @@ MEASURES = (
     "orders",
     "bought",
 )
-_CYCLES, _SERVED_CYCLES, _LINES, _SERVED_LINES, _DEMAND, _SERVED, _STOCK, _ORDERS, _BOUGHT = range(
-    9
-)
+_CYCLES, _SERVED_CYCLES, _LINES, _SERVED_LINES = range(4)
+_DEMAND, _SERVED, _STOCK, _ORDERS, _BOUGHT = range(4, len(MEASURES))
 
 _MOST_TICKS = 30  # in a period
 _TICKS_IN_SD = 10  # of a lead time
@@ -134,10 +133,8 @@ def _run(
                 if arrival < len(due):
                     due[arrival], closing[arrival] = due[arrival] + order, closing[arrival] + 1
                 if warm_up + first <= period < length:
-                    sums[_ORDERS], sums[_BOUGHT] = (
-                        sums[_ORDERS] + (order > 0),
-                        sums[_BOUGHT] + order,
-                    )
+                    sums[_ORDERS] += order > 0
+                    sums[_BOUGHT] += order
             if counted:
                 sums[_CYCLES] += closing[t]
                 sums[_SERVED_CYCLES] += closing[t] * (net >= -1e-9)

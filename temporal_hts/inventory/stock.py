@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
-from temporal_hts.arrays import Floats, Mask
+from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.calendar.frequency import Frequency
 from temporal_hts.inventory.choice import EachPart, Rule
 from temporal_hts.inventory.curves import CYCLE, STOCK, Curves
@@ -82,15 +82,22 @@ class Stock:
     def points(self, rule: Rule, parts: pd.DataFrame | None = None) -> Floats:
         """Each level of a structure is chosen by itself. `parts` may change what the rule reads."""
         parts = self.parts if parts is None else parts
-        points = np.concatenate(
-            [
-                rule.points(self.curves.take(rows), parts.iloc[rows], self.demand.whole[rows])
-                for rows in self.room.levels
-            ]
-        )
+        levels = self.room.levels
+        return np.concatenate([self._chosen(rule, parts, x, self.curves.take(x)) for x in levels])
+
+    def points_alone(self, rule: EachPart) -> Floats:
+        """The same without keeping the curves, which take more memory than the history."""
+        choose = partial(self._chosen, rule, self.parts)
+        return np.concatenate(self.demand.by_block(self.policy, self.reach, choose))
+
+    def _chosen(
+        self, rule: Rule, parts: pd.DataFrame, rows: Ints | slice, curves: Curves
+    ) -> Floats:
+        points = rule.points(curves, parts.iloc[rows], self.demand.whole[rows])
         if isinstance(rule, EachPart) and rule.target == "fill_rate":
             # A share of demand is no aim where hardly any is expected.
-            points[self.curves.lines * np.maximum(self.policy.protection, self.year) < _DORMANT] = 0
+            periods = np.maximum(self.policy.take(rows).protection, self.year)
+            points[curves.lines * periods < _DORMANT] = 0
         return points
 
     def basics(self, points: Floats) -> pd.DataFrame:

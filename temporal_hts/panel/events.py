@@ -14,9 +14,10 @@ from temporal_hts.io.cells import row_name
 from temporal_hts.io.keys import key_text, match_keys
 from temporal_hts.io.table import as_sheet, find_column, is_sheet, need_column
 from temporal_hts.notes import Note
+from temporal_hts.panel.matching import by_keys_given, unmatched_notes
 from temporal_hts.panel.occasions import LocalEvents, Occasions, days_of
 from temporal_hts.panel.panel import Panel
-from temporal_hts.panel.spans import SpanTable, by_keys_given, unmatched_notes
+from temporal_hts.panel.spans import SpanTable
 from temporal_hts.typing import Table
 
 _MOST_NAMES = 200

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from temporal_hts.arrays import Floats, Ints, Mask
+from temporal_hts.arrays import Array, Floats, Ints, Mask
 from temporal_hts.calendar.frequency import DAY
 from temporal_hts.errors import listed
 from temporal_hts.io.cells import is_text
 from temporal_hts.io.keys import group_rows, key_text
 from temporal_hts.notes import Note, noted
 from temporal_hts.panel.lifecycle_table import LifecycleTable
+from temporal_hts.panel.matching import rows_and_series
 from temporal_hts.panel.panel import Panel
 from temporal_hts.typing import Table
 
@@ -65,10 +66,11 @@ class Lifecycle:
     def multipliers(self, horizon: int) -> Floats:
         """What each series' forecasts are multiplied by, in each of the next periods."""
         steps = self.panel.grid.length + np.arange(horizon)
-        on_sale = np.minimum(self.ends[:, None], steps + 1) - np.maximum(
-            self.starts[:, None], steps
+        first, last = (
+            np.maximum(self.starts[:, None], steps),
+            np.minimum(self.ends[:, None], steps + 1),
         )
-        return np.asarray(np.maximum(on_sale, 0) * self.scales[:, None])
+        return np.asarray(np.maximum(last - first, 0) * self.scales[:, None])
 
     def handed_over(self) -> Floats:
         """The recorded values, each under the series that would now have to supply it."""
@@ -95,14 +97,10 @@ class _Builder:
 
     def matches(self, rows: Ints, items: pd.Series) -> tuple[Ints, Ints]:
         """Pairs of one of `rows` and a series of its entry in `items`, in the places named."""
-        pairs = pd.DataFrame({"item": items.array[rows], "row": rows}).merge(
-            pd.DataFrame({"item": self.labels[self.item], "series": range(len(self.labels))})
-        )
-        row, series = pairs["row"].to_numpy(), pairs["series"].to_numpy()
-        for key in self.rows.labels.columns.intersection(self.places):
-            same = self.rows.labels[key].array[row] == self.labels[key].array[series]
-            row, series = (x[same.to_numpy(bool, na_value=True)] for x in (row, series))
-        return row, series
+        labels = self.rows.labels.filter(self.places)
+        labels[self.item] = items
+        row, series = rows_and_series(labels.iloc[rows], self.labels[labels.columns])
+        return rows[row], series
 
     def find(self, labels: pd.DataFrame, sources: Ints) -> Ints:
         """The series with these labels. Those that do not exist yet are added."""
@@ -246,32 +244,22 @@ def _typed(labels: pd.Series, like: pd.Series) -> pd.Series:
 def _dated_notes(starts: Floats, ends: Floats, panel: Panel) -> list[Note]:
     grid = panel.grid
 
-    def labels(positions: Floats) -> pd.Index:
-        return grid.labels(np.nan_to_num(positions, posinf=0, neginf=0).astype(np.int64)).astype(
-            str
-        )
+    def dates(positions: Floats) -> Array:
+        periods = np.nan_to_num(positions, posinf=0, neginf=0).astype(np.int64)
+        return np.asarray(grid.labels(periods).astype(str))
 
     coming, ending = starts > grid.length, np.isfinite(ends) & (ends > grid.length)
     return [
-        *noted(
-            "lifecycle", "goes on sale in the period of {date}", coming, labels(starts).to_numpy()
-        ),
-        *noted(
-            "lifecycle",
-            "ends with the period of {date}",
-            ending,
-            labels(np.ceil(ends) - 1).to_numpy(),
-        ),
+        *noted("lifecycle", "goes on sale in the period of {date}", coming, dates(starts)),
+        *noted("lifecycle", "ends with the period of {date}", ending, dates(np.ceil(ends) - 1)),
         *noted("lifecycle", "has ended, so its forecast is zero", ends <= grid.length),
     ]
 
 
 def _scaled(values: Floats, scales: Floats) -> Floats:
     """Counts stay counts, with the same running total as nearly as can be."""
-    scaled, whole = (
-        values * scales[:, None],
-        ~(np.floor(values) < values).any(axis=1, keepdims=True),
-    )
+    scaled = values * scales[:, None]
+    whole = ~(np.floor(values) < values).any(axis=1, keepdims=True)
     rounded = np.diff(np.floor(np.nancumsum(scaled, axis=1) + 0.5), axis=1, prepend=0.0)
     return np.where(whole & ~np.isnan(values), rounded, scaled)
 

@@ -18,6 +18,7 @@ from temporal_hts.io.dates import read_times
 from temporal_hts.io.keys import key_text, match_keys
 from temporal_hts.io.numbers import read_numbers
 from temporal_hts.io.table import as_sheet, find_column
+from temporal_hts.panel.matching import side_labels
 from temporal_hts.panel.panel import Panel
 from temporal_hts.typing import Table
 
@@ -50,9 +51,11 @@ class LifecycleTable:
     def read(cls, lifecycle: Table, panel: Panel) -> "LifecycleTable":
         sheet = as_sheet(lifecycle)
         frame, spelling = sheet.frame, panel.spelling_of(sheet.spelling)
-        keys, (start, end, replaces, like, scale) = _columns(frame, list(panel.keys))
-        labels = pd.DataFrame({key: _label(keys[key], panel.keys[key]) for key in keys})
-        replaces, like = (_label(x, panel.keys[labels.columns[0]]) for x in (replaces, like))
+        keys, columns = _columns(frame, list(panel.keys))
+        start, end, replaces, like, scale = columns
+        labels = pd.DataFrame({key: side_labels(keys[key], panel.keys[key]) for key in keys})
+        replaces, like = (side_labels(x, panel.keys[labels.columns[0]]) for x in (replaces, like))
+        labels, replaces, like = (x.reset_index(drop=True) for x in (labels, replaces, like))
         most = panel.keys.groupby(labels.columns[0]).nunique().max()
         rows = cls(
             labels,
@@ -120,24 +123,12 @@ class LifecycleTable:
 
 
 def item_families(lifecycle: Table, keys: Sequence[Hashable]) -> pd.Series:
-    """By `plain_label`, a number that linked items share. Its name is the key that holds items."""
-    labels, (_, _, replaces, like, _) = _columns(as_sheet(lifecycle).frame, keys)
-    items, replaces, like = map(plain_label, (labels.iloc[:, 0], replaces, like))
+    """By `side_labels`, a number that linked items share. Its name is the key that holds items."""
+    labels, (_, _, replaces, like, _) = _columns(
+        as_sheet(lifecycle).frame.reset_index(drop=True), keys
+    )
+    items, replaces, like = map(side_labels, (labels.iloc[:, 0], replaces, like))
     return _families(items, replaces.fillna(like)).rename(labels.columns[0])
-
-
-def plain_label(column: pd.Series) -> pd.Series:
-    """A column of keys as text. A numbered item is saved as 8.0 beside an empty cell."""
-    text = key_text(column).reset_index(drop=True).str.replace(r"^(\d+)\.0$", r"\1", regex=True)
-    return text.mask(text == "")
-
-
-def _label(column: pd.Series, like: pd.Series) -> pd.Series:
-    """The same, unless the data's own labels end in ".0"."""
-    if not key_text(like.drop_duplicates()).str.endswith(".0").any():
-        return plain_label(column)
-    text = key_text(column).reset_index(drop=True)
-    return text.mask(text == "")
 
 
 def _columns(frame: pd.DataFrame, keys: Sequence[Hashable]) -> tuple[pd.DataFrame, list[pd.Series]]:

@@ -17,8 +17,8 @@ from temporal_hts.io.table import Sheet, as_sheet, find_column, is_sheet, need_c
 from temporal_hts.notes import Note, noted
 from temporal_hts.panel.batch import Layout, Regressors, as_floats
 from temporal_hts.panel.dated import DatedRows
+from temporal_hts.panel.matching import by_keys_given, unmatched_notes
 from temporal_hts.panel.panel import Panel
-from temporal_hts.panel.spans import by_keys_given, unmatched_notes
 from temporal_hts.panel.usual import kinds, usual_values
 from temporal_hts.typing import Table
 

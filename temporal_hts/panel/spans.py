@@ -1,19 +1,19 @@
 """Side tables whose rows are spans of time for some series: events, closures, times to ignore."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from temporal_hts.arrays import Ints, Mask
+from temporal_hts.arrays import Ints
 from temporal_hts.calendar.frequency import DAY
 from temporal_hts.errors import InputError, listed
 from temporal_hts.io.cells import Spelling, is_text, row_name
 from temporal_hts.io.dates import read_times
-from temporal_hts.io.keys import group_rows, key_text, match_keys, series_name
+from temporal_hts.io.keys import key_text, series_name
 from temporal_hts.io.table import Sheet, find_column, find_time
-from temporal_hts.notes import Note
+from temporal_hts.panel.matching import rows_and_series, side_labels
 from temporal_hts.panel.panel import Panel
 
 _END_NAMES = ("end", "end date", "to", "until")
@@ -43,8 +43,7 @@ class SpanTable:
         found = {c: key for key in panel.keys if (c := find_column(sheet.frame, key)) is not None}
         frame, keys = sheet.frame.rename(columns=found), panel.keys[list(found.values())]
         for key in keys.columns:
-            if is_text(frame[key]) and not is_text(keys[key]):  # 8 is 8.0 beside an empty cell
-                frame[key] = frame[key].str.removesuffix(".0")
+            frame[key] = side_labels(frame[key], keys[key])
         first, last = _date_columns(frame.drop(columns=list(own)), panel)
         others = [column for column in frame.columns if column not in (first, last, *keys, *own)]
         _refuse_misnamed_keys(frame[others], panel.keys.drop(columns=keys.columns), name)
@@ -68,20 +67,15 @@ class SpanTable:
 
     def rows_and_series(self, *, every_series: bool) -> tuple[Ints, Ints]:
         """Pairs of a row and a series that it names. Given `every_series`, each must name one."""
-        pairs = []
-        for rows, named in by_keys_given(self.frame, self.keys):
-            given = pd.DataFrame({"label": match_keys(named, self.frame.iloc[rows]), "row": rows})
-            own = pd.DataFrame({"label": match_keys(named, named), "series": np.arange(len(named))})
-            pairs.append(given.merge(own))
-        table = pd.concat(pairs)
-        if every_series and len(unknown := np.setdiff1d(np.arange(len(self.frame)), table["row"])):
+        rows, series = rows_and_series(self.frame, self.keys)
+        if every_series and len(unknown := np.setdiff1d(np.arange(len(self.frame)), rows)):
             row = int(unknown[0])
             raise InputError(
                 f"In {row_name(self.frame.index, row)}, {self.name} names no series of the data: "
                 f"there is no {series_name(self.frame[self.keys.columns], row)}. Correct that row, "
                 "or remove it"
             )
-        return table["row"].to_numpy(), table["series"].to_numpy()
+        return rows, series
 
     def _covered(self, column: pd.Series) -> tuple[Ints, Ints]:
         """When each entry begins and ends. A date is a whole day, and "2020-04" a whole month."""
@@ -102,22 +96,6 @@ class SpanTable:
                 end = begin + (DAY if times.dated and not (begin % DAY).any() else 1)
             starts[rows], stops[rows] = begin, end
         return starts, stops
-
-
-def by_keys_given(frame: pd.DataFrame, keys: pd.DataFrame) -> Iterator[tuple[Ints, pd.DataFrame]]:
-    """The rows that fill in the same keys, and those columns of `keys`. The fewest come first."""
-    kind, kinds = group_rows(frame[keys.columns].notna(), list(keys.columns))
-    for i in np.argsort(kinds.to_numpy(bool).sum(axis=1), kind="stable"):
-        yield np.flatnonzero(kind == i), keys[[key for key in keys if kinds[key].iloc[i]]]
-
-
-def unmatched_notes(table: str, keys: pd.DataFrame, matched: Mask) -> list[Note]:
-    """A warning of the rows that name no series, since a misspelt key would lose their effect."""
-    if matched.all():
-        return []
-    first, count = series_name(keys.iloc[[matched.argmin()]].dropna(axis=1), 0), (~matched).sum()
-    rows = f"1 row of {table} is" if count == 1 else f"{count:,} rows of {table} are"
-    return [Note("unmatched", f"{rows} for no series of the data, such as {first}")]
 
 
 def _date_columns(frame: pd.DataFrame, panel: Panel) -> tuple[Hashable, Hashable | None]:

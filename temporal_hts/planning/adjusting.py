@@ -48,9 +48,8 @@ def adjusted(
     moved = blocks[0].rows((after - before)[:, :, None])[:, :, 0] != 0
     forecast = np.where(moved, past + blocks[0].rows(after[:, :, None])[:, :, 0], statistical)
     named = pins.series >= 0
-    forecast[pins.series[named], pins.rows[named]] = pins.values[
-        named
-    ]  # but for rounding, they are
+    # They are hit already, but for rounding.
+    forecast[pins.series[named], pins.rows[named]] = pins.values[named]
     result = {"forecast": forecast, "statistical": statistical}
     result |= {name: x for name, x in columns.items() if name not in result}
     result |= moved_quantiles(blocks, columns, forecast)

@@ -12,7 +12,7 @@ from temporal_hts.calendar.grid import seconds
 from temporal_hts.calendar.levels import read_level
 from temporal_hts.calendar.names import as_dates, level_unit
 from temporal_hts.errors import InputError, listed
-from temporal_hts.hierarchy.structure import ALL, labels_or_all
+from temporal_hts.hierarchy.structure import ALL
 from temporal_hts.io.cells import Spelling, row_name
 from temporal_hts.io.dates import read_side_times
 from temporal_hts.io.keys import key_text, match_keys, series_name
@@ -20,6 +20,7 @@ from temporal_hts.io.numbers import read_numbers
 from temporal_hts.io.sheet import Sheet
 from temporal_hts.io.table import as_sheet, find_column, need_column
 from temporal_hts.notes import Note, noted
+from temporal_hts.panel.matching import side_labels
 from temporal_hts.panel.panel import Panel
 from temporal_hts.planning.timeline import Timeline
 from temporal_hts.typing import Table
@@ -94,7 +95,7 @@ class Pins:
     def forcing_notes(self, shares: Floats, timeline: Timeline) -> list[Note]:
         """Notes on the pins that moved what is under them by more than `FAR`."""
         dates, notes = timeline.columns["ds"].astype(str).to_numpy(object)[self.rows], []
-        percent = np.rint(100 * np.abs(shares))
+        percent = np.rint(100 * np.abs(np.nan_to_num(shares)))
         for level, (sign, side) in product(timeline.levels, ((1, "above"), (-1, "below"))):
             far = (timeline.columns["level"] == level.name)[self.rows] & (sign * shares > FAR)
             detail = (
@@ -115,7 +116,7 @@ def key_labels(frame: pd.DataFrame, keys: pd.DataFrame) -> pd.DataFrame:
     labels = pd.DataFrame(index=frame.index)
     for key in keys.columns:
         column = find_column(frame, key)
-        labels[key] = ALL if column is None else labels_or_all(frame[column])
+        labels[key] = ALL if column is None else side_labels(frame[column], keys[key]).fillna(ALL)
     return labels
 
 

@@ -222,7 +222,7 @@ def test_life_cycles_and_overrides(structure, partitions):
     options = {"keys": SHOP_KEYS, "structure": structure, "lifecycle": LIFECYCLE, "paths": 100}
     options |= {
         "fixed": pd.DataFrame([pin]),
-        "quantiles": [] if structure else [0.9],
+        "quantiles": [0.9],
         "levels": ["M", "Q"],
     }
     plan, data = th.forecast(SHOPS, 6, **options), scattered(SHOPS, partitions)

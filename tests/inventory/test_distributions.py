@@ -10,7 +10,6 @@ from temporal_hts.inventory.compound import compound_curves
 from temporal_hts.inventory.curves import CYCLE, LINES, STOCK, UNITS
 from temporal_hts.inventory.policy import Policy
 from temporal_hts.models.intermittent.sizes import Sizes, SizeTerms
-from temporal_hts.tuning.sparse import FADING
 
 
 def day_by_day(days, point, lead_times, review, pack=1, minimum=0, period=30):
@@ -40,12 +39,11 @@ def test_a_compound_total_equals_its_draws(scale):
     history = np.array([[0, 4, 0, 1, 0, 0, 12, 4, 0, 0]]) * float(scale)
     whole = np.array([scale >= 1])
     sizes = Sizes.of(history, whole, SizeTerms(single=0.2))
-    weights = FADING ** np.arange(10)[::-1] * (history[0] > 0)
     new = np.clip(
         rng.lognormal(sizes.log_mean, sizes.log_deviation, (draws, 7)), sizes.least, sizes.most
     )
     new = np.floor(new + rng.random(new.shape)) if scale >= 1 else new
-    old = rng.choice(history[0], new.shape, p=weights / weights.sum())
+    old = rng.choice(history[history > 0], new.shape)
     kind = rng.random(new.shape)
     demand = np.select([kind < sizes.novel, kind < sizes.novel + sizes.single], [new, 1], old)
     assert (demand.mean(), demand.var()) == pytest.approx((*sizes.mean, *sizes.variance), rel=0.02)

@@ -234,3 +234,17 @@ def test_a_forgotten_key_is_not_taken_for_the_total(plans):
         plans["flat"].adjust(pd.DataFrame([JULY | {"state": "<all>", "forecast": 5}])).to_frame()
     )
     assert total["forecast"][total["end"] == "2023-07-01"].sum() == pytest.approx(5)
+
+
+def test_a_pin_or_override_on_one_cell_forces_nothing():
+    row = pd.DataFrame({"level": ["M"], "ds": ["2023-01"], "forecast": [250]})
+    plan = th.forecast(frame(np.full(48, 100.0)), 3, levels="M", fixed=row, model=th.Naive())
+    assert not {"pin", "override"} & set(plan.adjust(row.assign(ds="2023-02")).notes["note"])
+
+
+def test_a_numbered_key_that_was_saved_with_a_decimal_point(tmp_path):
+    data = frame(np.full((2, 48), 100.0), store=[7, 8], item=["a", "b"])
+    rows = {"store": [8, None], "item": ["b", "a"], "level": "M", "ds": "2023-01", "change": [5, 9]}
+    pd.DataFrame(rows).to_csv(tmp_path / "changes.csv", index=False)  # which writes 8.0
+    plan = th.forecast(data, 1, keys=["store", "item"], levels="M", model=th.Naive())
+    assert plan.adjust(tmp_path / "changes.csv").to_frame()["forecast"].tolist() == [109, 105]
