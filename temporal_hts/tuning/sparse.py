@@ -18,7 +18,6 @@ SIZE_DISCOUNT = 0.97  # in each period
 TYPICAL_SIZES = 1.5  # demands' worth of the geometric mean, against one huge order
 
 # The distribution of sizes.
-FADING = 1.0
 POOLED_SIZES = 4.0  # demands' worth of the panel's variance
 SCORED_SIZES = 4  # of each series, the latest
 HIGHEST_LEVEL = 2.5  # the log size beyond which counts vary no more with their level
