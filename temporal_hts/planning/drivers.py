@@ -40,7 +40,7 @@ def driver_columns(
     shape = len(spec.keys), len(spec.timeline)
     result: dict[Hashable, Floats] = {name: np.zeros(shape) for name in column.values()}
     for block in blocks:
-        rows = slice(block.first, block.first + len(block))
+        rows = block.span
         result["actual"][rows] = spec.summed(block.constraints.actual)
         result[column[UNRECORDED]][rows] += spec.summed(block.constraints.unrecorded)
         for name, cells in block.drivers().items():

@@ -99,9 +99,8 @@ class ReconcileOptions:
         return read_method(self.method, self.covariance)
 
     def refuse_unused(self) -> None:
-        """The default method shares nothing out. One that is named may be among several tried."""
-        if self.chosen_method() is None:
-            self.splitting.refuse_unused(None)
+        """Not when they are made, since a backtest shares its options among several methods."""
+        self.splitting.refuse_unused(self.method)
 
     def varied(self, changes: Mapping[str, Any]) -> Self:
         """The same with some options changed. A new method replaces a covariance, and so back."""

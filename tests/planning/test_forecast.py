@@ -58,7 +58,7 @@ def test_every_method_adds_up(method, structure):
         14,
         structure=structure,
         method=method,
-        middle=method and middle,
+        middle=middle if method == "middle_out" else None,
         quantiles=[0.9],
         paths=50,
     )
@@ -287,4 +287,4 @@ def test_proportions_without_a_method_that_shares_out_are_refused():
     with pytest.raises(th.InputError, match="proportions= is for method='top_down'"):
         base.reconcile(proportions="recent")
     with pytest.raises(th.InputError, match="middle= is for"):
-        th.forecast(stores(50), 2, structure="state/store", middle="state")
+        th.forecast(stores(50), 2, structure="state/store", method="ols", middle="state")
