@@ -105,7 +105,9 @@ class AlignedActuals:
     @cached_property
     def _sizes(self) -> Floats:
         """What each leaf was expected to sell in a period."""
-        plan, sizes = self.plan, np.nan_to_num(known_mean(np.abs(self.values)))
+        plan, sizes = self.plan, np.zeros(len(self.values))
+        others = np.isin(np.arange(len(sizes)), self.leaf, invert=True, kind="table")
+        sizes[others] = np.nan_to_num(known_mean(np.abs(self.values[others])))
         forecast = known_mean(np.abs(plan.columns["forecast"][plan.bottom][:, plan.finest]))
         length = (self.stops - self.starts)[plan.finest].mean() if self.how == "sum" else 1.0
         sizes[self.leaf[plan.bottom]] = np.nan_to_num(ratio(forecast, length))
