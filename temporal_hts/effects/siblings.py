@@ -55,11 +55,9 @@ class SlopePrior:
         weights = 1 / (variances + between)
         mean, doubt = weights @ rest / weights.sum(), 1 / weights.sum()
         clear = bool(mean**2 > CLEAR**2 * doubt)
-        mean *= (
-            max(1 - (STANDS_OUT**2 * doubt / max(mean**2, 1e-300)) ** 2, 0)
-            * scale**2
-            / (scale**2 + doubt)
-        )
+        chance = STANDS_OUT**2 * doubt  # the square of a mean that noise could give
+        kept = 1 - (chance / mean**2) ** 2 if mean**2 > chance else 0.0
+        mean *= kept * scale**2 / (scale**2 + doubt)
         rest, offsets = rest - mean, {}
         coded = {key: pd.factorize(values.iloc[known]) for key, values in groups.items()}
         # Coarse keys first, so that an item's offset is from its category's.

@@ -1,13 +1,13 @@
 """The tuned numbers of prices, promotions and the calendar.
 
-Most are priors, set from what is plausible in retail. "The retail benchmark" is that of
-`examples/benchmarks/effects.py`, at origins before those that it reports.
+Most are priors, set from what is plausible in retail. A figure is a change in RMSSE on the
+development windows of `examples/benchmarks/ablation.py`.
 """
 
 # The local level, against which effects are measured.
 
-# Its window in data by day, by week and by longer periods. A fifth as long cost 2% on the retail
-# benchmark's weekly sets. Twice the daily window cost 1% on its shops.
+# Its window in data by day, by week and by longer periods. A fifth as long costs 1.8% on the weeks
+# of orange juice. Twice the daily window costs 0.3% on days, and 1.1% of their pinball loss.
 WINDOW_DAYS, WINDOW_WEEKS, WINDOW_PERIODS = 14, 26, 12
 GROSS = 6.0  # deviations, at which a value is capped for the level and the slopes
 SILENT_DAYS, LEAST_SILENCE = 14, 3  # the days and periods from which zeros may be a stock-out
@@ -35,8 +35,8 @@ TERM_PRIORS = {
     "weekday of a month": (0.0005, 3, 3.0),
 }
 TERM_SIZES = (0.1, 0.2, 0.3, 0.25, 0.12, 0.03)  # how that chance is shared, from 1% to 300%
-# The occurrences that a series needs to depart from its panel on a date. With two, the pasta of the
-# retail benchmark lost 0.6% when its promotions were not given.
+# The occurrences that a series needs to depart from its panel on a date. With two, promotions
+# that were not given can pass for dates.
 LEAST_OWN_DATES = 3
 LEAST_CHANCE = 0.08  # of an effect, roughly and at most, under which a term is left at zero
 POOLED_SCATTER = 3.0  # occurrences' worth of the family's scatter, beside a term's own
@@ -51,7 +51,7 @@ LONGEST_CLOSURE = 13  # days; a longer one is an off season
 # Regressors.
 
 # The deviation of a slope before any data is seen, by the form of its feature. "repeat", "fatigue",
-# "fresh" and "bargain" together gain 1% to 2% on the retail benchmark's orange juice.
+# "fresh" and "bargain" together gain 2.7% on orange juice, and cost 0.4% on days.
 SLOPE_SCALES = {
     "lift": 1.0,
     "repeat": 0.2,
@@ -75,12 +75,14 @@ NEAR_ONE = 0.1  # the logarithm of a mean multiplier that is not worth leaving i
 # Pooling.
 
 LEAST_INDEX_SERIES = 3  # that make an index of the panel's calendar; a huge value turns it off
-MOST_SAY = 3.0  # that a series has in the index, as a multiple of the median series'
+# The most say that a series has in the index, as a multiple of the median series'. It earns nothing
+# on average, but without it one series that never varies hides the calendar of all the others.
+MOST_SAY = 3.0
 WIDEST_SHOCK = 5.0  # times, up or down, that is divided out of every series for one odd period
 START_SHARE = 0.05  # that a term's first weights keep beside the panel's, so that none is zero
 FAMILY_SERIES = 20.0  # series' worth of its family's weights, beside a term's own
 # A series' own periods of a feature, at which its siblings' offsets count by half. In full they
-# cost 3% on orange juice, and without them a new shop gets nothing from its brand.
+# cost 1.4% on orange juice, and without them a new shop gets nothing from its brand.
 SIBLING_PERIODS = 3.0
 CLEAR = 3.0  # deviations, at which a series or a panel is believed against the usual way
 OWN_WAY = 4.0  # deviations from its prior, past which a series' slope is its own

@@ -22,8 +22,7 @@ ECHO = 0.25  # of a spike's height, a season away, that makes it a recurring pea
 CLOSED_YEARS = 5  # the last ones, since seasons change
 STRAY_SALE = 0.025  # of the peaks before and after, under which a sale leaves its period quiet
 CLOSED_EVIDENCE = 7.0  # the logarithm of the odds against chance
-# Less will do if the open periods sell briskly, with few waits. Among slow parts it found closures
-# in 0.2 to 0.6% of three spare-parts sets, and their errors rose by a third.
+# Less will do if the open periods sell briskly, with few waits. Slow parts would get false ones.
 CLOSED_EVIDENCE_IF_FREQUENT = 3.5
 FREQUENT_SALES = 7  # the least, since a few orders fall in the same months by chance
 FREQUENT_WAIT = 1.5  # open periods without a sale, to each one with
@@ -55,7 +54,7 @@ LEAST_WEEKS = 12  # from which days and hours are seen by the week
 LEAST_SEEN = 8  # buckets in which a change is sought
 LEAST_NOISE = 0.01  # as a share of the level, so that exact data makes no certainty
 LUMPY = 0.1  # empty buckets to each one with demand
-RARE = 4.0  # and from which sizes are left alone. On RAF parts their steps did harm
+RARE = 4.0  # and from which sizes are too few to show a step, and are left alone
 ZERO_STAND_IN = 0.25  # of the smallest demand, which stands in for a zero in logarithms
 CHANGE_SCREEN = 4.5  # deviations, by which some change on the year before must exceed the usual one
 SHOCK_EDGE = 1.5  # deviations from the baseline at which a spell begins and ends
@@ -97,9 +96,11 @@ TURNOVER_TOLERANCE = 0.4
 LEAST_PRESENT = 0.2  # of today's assortment, under which a period says nothing of it
 
 # Routing and the last guard
+# This costs about 1% on daily retail sales, but a flat forecast is absurd for an item that sells
+# nearly all of its units on Saturdays.
 SPARSE_SEASON_SCORE = 3.0  # standard errors of a season that sends sparse demand to smooth models
 STEADY_DEMANDS = 6  # from which brisk, lumpy demand can show that its chance does not drift
-STEADY_INTERVAL = 3.0  # periods to a demand. Without this limit, oil parts lost 0.4%
+STEADY_INTERVAL = 3.0  # periods to a demand. Without this limit, spare parts lose 0.1% of RMSSE
 STEADY_DISCOUNT = 0.985  # of that chance, in a period
 STEADY_EVIDENCE = -0.5  # the logarithm of the odds on it, against the panel's own discount
 GUARD_LIMIT = 4.0  # times the largest value, or the range for each length of the history ahead

@@ -6,7 +6,7 @@ LONG_HISTORY, LONG_HISTORY_SEASONS = 150, 6  # periods and seasons, that an auto
 ERROR_POWER = 4  # of the recent errors, to which the weights of hours are inversely proportional
 ERROR_DAYS = 5  # over which those errors are measured
 # Of the slow level beside weeks that are summed from days. Without that member, plans of days,
-# weeks and months lose 0.9% of RMSSE. Half this smoothing gains 0.1%, but lags a trend.
+# weeks and months lose 0.7% of RMSSE. Half this smoothing gains under 0.1%, and lags a trend.
 SLOW_SMOOTHING = 0.06
 
 # The ranges.
