@@ -5,6 +5,7 @@ import io
 import sys
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -20,7 +21,6 @@ from temporal_hts.io.sheet import Sheet
 
 _DELIMITERS = "\t;|,"  # commas last: on a tie they are decimal marks
 _BLOCK_BYTES = 1 << 22  # no row may be longer
-_TAIL_BYTES = 1 << 14  # in which a footer is sought
 
 
 def read_delimited(path: Path, encoding: str) -> Sheet:
@@ -73,49 +73,46 @@ def _opener(path: Path) -> Callable[[], pa.NativeFile]:
 def _even_rows(
     opened: Callable[[], pa.NativeFile], encoding: str, delimiter: str, first_rows: list[list[str]]
 ) -> pd.DataFrame | None:
-    """The cells by Arrow's fast parser. None unless all but titles and a footer are as wide."""
+    """The cells by Arrow's fast parser. None unless all rows but a few are as wide."""
     width = max(map(len, first_rows))
     titles = max((n for n, row in enumerate(first_rows, 1) if 0 < len(row) < width), default=0)
     names = [str(column) for column in range(width)]
     text = pa.dictionary(pa.int32(), pa.string())
-    body, footer = _without_footer(opened(), encoding, delimiter, width)
-    try:
-        table = pyarrow.csv.read_csv(
-            body,
-            pyarrow.csv.ReadOptions(
-                column_names=names, skip_rows=titles, block_size=_BLOCK_BYTES, encoding=encoding
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter, newlines_in_values=False, ignore_empty_lines=False
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, text)),
-        )
-    except pa.ArrowInvalid:  # or a line break in quotes fell between two blocks
+    short: dict[int, list[str]] = {}  # by line, such as those of a footer
+
+    def keep_short(row: pyarrow.csv.InvalidRow) -> str:
+        if row.actual_columns > width or len(short) == HEAD or row.text.count('"') % 2:
+            return "error"
+        short[row.number] = next(csv.reader([row.text], delimiter=delimiter))
+        return "skip"
+
+    for handler in (None, keep_short):  # Arrow knows a row's line only on one thread
+        with suppress(pa.ArrowInvalid):  # uneven rows, or a quoted line break between two blocks
+            table = pyarrow.csv.read_csv(
+                opened(),
+                pyarrow.csv.ReadOptions(
+                    column_names=names,
+                    skip_rows=titles,
+                    block_size=_BLOCK_BYTES,
+                    encoding=encoding,
+                    use_threads=handler is None,
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=delimiter,
+                    newlines_in_values=False,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=handler,
+                ),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, text)),
+            )
+            break
+    else:
         return None
     # A quote that is never closed would take the rest of its block into one cell, unseen.
     breaks = (pc.match_substring_regex(chunk.dictionary, "[\r\n]") for chunk in table[-1].chunks)
     if len(table) == 0 or any(pc.any(found).as_py() for found in breaks):
         return None
-
-    def padded(rows: list[list[str]]) -> pa.Table:
-        columns = ([row[n] if n < len(row) else "" for row in rows] for n in range(width))
-        return pa.table([pa.array(column, text) for column in columns], names)
-
-    table = pa.concat_tables([padded(first_rows[:titles]), table, padded(footer)])
+    for line, row in (dict(enumerate(first_rows[:titles], 1)) | short).items():
+        cells = [pa.array([cell], text) for cell in row + [""] * (width - len(row))]
+        table = pa.concat_tables([table[: line - 1], pa.table(cells, names), table[line - 1 :]])
     return pd.DataFrame(table.to_pandas()).set_axis(range(width), axis="columns")
-
-
-def _without_footer(
-    file: pa.NativeFile, encoding: str, delimiter: str, width: int
-) -> tuple[pa.NativeFile, list[list[str]]]:
-    """The bytes before the first short row near the end, and the rows from there on."""
-    if not file.seekable() or b"\n".decode(encoding, "ignore") != "\n":  # as in gzip and UTF-16
-        return file, []
-    size = min(_TAIL_BYTES, file.size() // 2)
-    lines = file.read_at(size, file.size() - size).splitlines(keepends=True)[1:]
-    rows = [next(csv.reader([line.decode(encoding)], delimiter=delimiter)) for line in lines]
-    first = next((n for n, row in enumerate(rows) if 0 < len(row) < width), len(rows))
-    # A row that is too wide, or a quote that runs over lines, is for the slower parser to judge.
-    if any(len(row) > width for row in rows) or any(x.count(b'"') % 2 for x in lines):
-        first = len(rows)
-    return file.get_stream(0, file.size() - sum(map(len, lines[first:]))), rows[first:]

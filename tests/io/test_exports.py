@@ -364,6 +364,8 @@ def test_a_footer_leaves_a_long_file_to_the_fast_parser(read, footer, monkeypatc
     np.testing.assert_array_equal(read(text + footer).values, clean.values)
     with pytest.raises(th.InputError, match="line 402"):
         read(text + "2,someday\n" + footer)
+    with pytest.raises(th.InputError, match="line 304"):
+        read("Sales\n\n" + text.replace("\n2,2023-04-11", "\n2,someday\n2,2023-04-11") + footer)
 
 
 def test_a_pasted_or_padded_key_is_the_same_key(read):
