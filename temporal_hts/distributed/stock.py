@@ -184,7 +184,7 @@ def _tables(
     """A table for each partition, unless the options link parts to one another."""
     if any(x is not None for x in (options.price, options.structure, options.lifecycle)):
         frame = make(_whole_stock(table, options, rule, service_level))
-        return dd.from_pandas(frame, npartitions=len(table))
+        return lazy_frame([shared(Result(frame))], frame.head(0))
     room = Stockroom(table.outline, options)
     parts = PartReader(room).read(service_level=service_level)
     horizon, reach = needed_horizon(room, Policy.of(parts)), rule.reach(parts)

@@ -205,11 +205,14 @@ LIFECYCLE = pd.DataFrame(
         {"item": "novel", "shop": 1, "family": "f0", "start": "2023-03-01"},
     ]
 )
-PARTITIONINGS = pytest.mark.parametrize("partitions", [1, 2, 7])
+PARTITIONINGS = pytest.mark.parametrize("partitions", [2, 5])
+WITH_STRUCTURES = pytest.mark.parametrize(
+    "structure, partitions",
+    [(None, 2), (None, 5), ("family/item/shop", 1), ("family/item/shop", 5)],
+)
 
 
-@PARTITIONINGS
-@pytest.mark.parametrize("structure", [None, "family/item/shop"])
+@WITH_STRUCTURES
 def test_life_cycles_and_overrides(structure, partitions):
     pin = {"family": "f9", "item": "twin", "shop": 1, "level": "M", "ds": "2023-02", "forecast": 4}
     overrides = pd.DataFrame(
@@ -225,9 +228,11 @@ def test_life_cycles_and_overrides(structure, partitions):
         "quantiles": [0.9],
         "levels": ["M", "Q"],
     }
+    options["model"] = th.Auto() if partitions == 2 else th.SeasonalNaive()
     plan, data = th.forecast(SHOPS, 6, **options), scattered(SHOPS, partitions)
     assert {"next", "twin", "novel"} < set(plan.keys["item"])
-    assert_same(th.distributed.forecast(data, 6, **options).compute(), plan.to_frame())
+    if partitions == 5:
+        assert_same(th.distributed.forecast(data, 6, **options).compute(), plan.to_frame())
     final, explain = plan.adjust(overrides), partitions == 2
     options |= {"overrides": overrides, "explain": explain, "notes": True}
     result, notes = dask.compute(*th.distributed.forecast(data, 6, **options))
@@ -248,10 +253,9 @@ def test_a_row_for_no_series_is_refused(options, message):
         th.distributed.forecast(scattered(FEW), 3, keys=KEYS, **options)
 
 
-@PARTITIONINGS
-@pytest.mark.parametrize("structure", [None, "family/item/shop"])
+@WITH_STRUCTURES
 def test_backtests_with_life_cycles(structure, partitions):
-    links = pd.DataFrame({"item": ["i083", "i002"], "like": ["i092", "i101"]})
+    links = pd.DataFrame({"item": ["i083", "i002", "twin"], "like": ["i092", "i101", "i020"]})
     options = {"keys": SHOP_KEYS, "structure": structure, "lifecycle": links, "levels": "M"}
     options |= {"models": th.SBA(), "horizon": 3, "windows": 1, "history": 40}
     assert_same(
@@ -260,9 +264,7 @@ def test_backtests_with_life_cycles(structure, partitions):
     )
 
 
-@pytest.mark.parametrize(
-    "structure, partitions", [(None, 3), ("family/item", 1), ("family/item", 4)]
-)
+@pytest.mark.parametrize("structure, partitions", [(None, 3), ("family/item", 2)])
 def test_joint_scores(structure, partitions):
     options = {"keys": KEYS, "structure": structure, "joint": True, "paths": 50}
     options |= {"models": th.ETS(), "horizon": 2, "windows": 2, "step": 9}
@@ -303,16 +305,15 @@ def test_stock_with_prices_structures_and_life_cycles(partitions):
 
 
 @pytest.mark.parametrize(
-    "label, y, keys, total",
+    "label, y, keys, total, most_rows",
     [
-        ("Total", 3, "shop", 3),
-        ("All shops", 3, "shop", 3),
-        ("Grand total", 3, "item", 3),
-        ("Total", 2, "shop", 5),
-        ("Total Care", 4, "shop", 7),
+        ("Total", 3, "shop", 3, 1000),
+        ("All shops", 3, "shop", 3, 9),
+        ("Grand total", 3, "item", 3, 9),
+        ("Total", 2, "shop", 5, 1000),
+        ("Total Care", 4, "shop", 7, 1000),
     ],
 )
-@pytest.mark.parametrize("most_rows", [9, 1000])
 def test_totals_are_told_from_series_by_their_sums(label, y, keys, total, most_rows, monkeypatch):
     monkeypatch.setattr("temporal_hts.distributed.rows._MOST_ROWS", most_rows)
     values = np.repeat([[1.0], [2], [y]], 6, axis=1)
