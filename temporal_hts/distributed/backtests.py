@@ -26,6 +26,7 @@ from temporal_hts.hierarchy.structure import parse
 from temporal_hts.models.adapters import as_model
 from temporal_hts.models.model import Model
 from temporal_hts.panel.batch import Batch
+from temporal_hts.panel.lifecycle import Lifecycle
 from temporal_hts.panel.origins import Window
 from temporal_hts.panel.panel import Panel, PanelOptions, check_options
 from temporal_hts.planning.base import BaseForecasts
@@ -101,7 +102,7 @@ def backtest(
     study = Study(models, methods, given | reading, read=True)
     table = PartitionedTable(data, study.reading, lifecycle)
     origins = study.windows(table.outline, horizon, windows, step, history, cutoffs)
-    whole = table.gathered(regressors=structure is None)
+    whole = table.gathered(regressors=None in study.structures.values())
     results = []
     for window, name, label in product(origins, study.models, study.structures):
         one = copy.copy(study)
@@ -120,12 +121,14 @@ def _results(
 ) -> list[Delayed]:
     """The tasks of one window, for a `study` of one model under one structure."""
     [(name, model)], [structure] = study.models.items(), study.structures.values()
-    fitting, view = (
-        replace(study.fitting, model=model, structure=structure),
-        partial(_before, window),
-    )
+    fitting = replace(study.fitting, model=model, structure=structure)
+    view = partial(_before, window)
 
     def run(panel: Panel, study: Study, base: BaseForecasts | None = None) -> Result | None:
+        if base is not None and fitting.lifecycle is not None:  # which says what was recorded
+            spec, past = copy.copy(base.spec), panel.window(window.train)[0]
+            spec.lifecycle = Lifecycle.read(fitting.lifecycle, past, every_series=False)
+            base = replace(base, spec=spec)
         if not (made := study.run(panel, [window], base=base)).trials:
             return None
         scores = made.scores(list(JOINT_METRICS), by="cutoff") if study.joint else None
@@ -142,10 +145,8 @@ def _results(
         ready = spec.options.model or model
     else:
         ready = _learned(table, as_model(model), fitting, window)
-    study.models, study.fitting = (
-        {name: ready},
-        replace(fitting, lifecycle=table.lifecycle(outline)),
-    )
+    study.models = {name: ready}
+    study.fitting = replace(fitting, lifecycle=table.lifecycle(outline))
     return table.each(run, shared(study))
 
 

@@ -15,7 +15,7 @@ from temporal_hts.arrays import Array, Ints
 from temporal_hts.distributed.rows import DaskData, partitioned_rows
 from temporal_hts.distributed.tasks import shared, task
 from temporal_hts.errors import InputError
-from temporal_hts.io.keys import group_rows
+from temporal_hts.io.keys import group_rows, match_keys
 from temporal_hts.io.sheet import Sheet
 from temporal_hts.io.table import as_sheet, is_sheet
 from temporal_hts.panel.lifecycle_table import LifecycleTable
@@ -70,7 +70,12 @@ class PartitionedTable:
         """The table of life cycles, for the partitions of this outline or of an earlier one."""
         if self._lifecycle is None:
             return None
-        return LifecycleTable.read(self._lifecycle, outline).for_partitions(outline.keys)
+        # An item that had not sold by then still belongs where its later rows lie.
+        place = match_keys(outline.keys, self.outline.keys)
+        for rows in self.rows:
+            place[rows] = max(place[rows].max(), 0)
+        table = LifecycleTable.read(self._lifecycle, outline)
+        return table.for_partitions(self.outline.keys, outline.keys.iloc[place])
 
     def gathered(self, *, regressors: bool) -> Delayed:
         """The whole panel in one task."""

@@ -79,16 +79,19 @@ class LifecycleTable:
     def items(self) -> pd.Series:
         return self.labels.iloc[:, 0]
 
-    def for_partitions(self, keys: pd.DataFrame) -> "LifecycleTable":
+    def for_partitions(self, keys: pd.DataFrame, neighbours: pd.DataFrame) -> "LifecycleTable":
         """The table for series that lie in partitions, with each of `item_families` in one.
 
         The rows of a family that is not in the data go to the partition of the first series.
+
+        Args:
+            neighbours: For each of `keys`, a series that its partition will be known by.
         """
         families = _families(self.items, self.donors)
         own = key_text(keys[self.labels.columns[0]]).map(families).reset_index(drop=True)
         own = own.dropna().drop_duplicates()
         first = self.items.map(families).map(pd.Series(own.index, own.to_numpy()))
-        return replace(self, owners=keys.iloc[first.fillna(0).to_numpy(np.int64)])
+        return replace(self, owners=neighbours.iloc[first.fillna(0).to_numpy(np.int64)])
 
     def of_partition(self, keys: pd.DataFrame) -> "LifecycleTable":
         """The rows that are applied where these series lie."""

@@ -255,12 +255,20 @@ def test_a_row_for_no_series_is_refused(options, message):
 
 @WITH_STRUCTURES
 def test_backtests_with_life_cycles(structure, partitions):
-    links = pd.DataFrame({"item": ["i083", "i002", "twin"], "like": ["i092", "i101", "i020"]})
+    sales = SHOPS.query("item not in ['i092', 'i083'] or ds >= '2022-11'")
+    links = pd.DataFrame(
+        [
+            {"item": "i083", "replaces": "i074", "start": "2022-11"},
+            {"item": "i092", "family": "f0", "shop": 1, "start": "2022-11"},
+            {"item": "twin", "like": "i020"},
+        ]
+    )
     options = {"keys": SHOP_KEYS, "structure": structure, "lifecycle": links, "levels": "M"}
     options |= {"models": th.SBA(), "horizon": 3, "windows": 1, "history": 40}
+    expected = th.backtest(sales, **options).forecasts
+    assert expected.query("item == 'i092'")["y"].sum() > 0
     assert_same(
-        th.distributed.backtest(scattered(SHOPS, partitions), **options).compute(),
-        th.backtest(SHOPS, **options).forecasts,
+        th.distributed.backtest(scattered(sales, partitions), **options).compute(), expected
     )
 
 
