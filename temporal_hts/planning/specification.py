@@ -91,8 +91,10 @@ class Specification:
             time = self.timeline.hierarchy
             vast = time.uppers and len(self.keys) * len(time) * self.timeline.cycles > _MOST_LINKED
             return "wls_horizon" if vast else "mint_horizon"
-        fine = self.panel.grid.frequency.unit not in ("month", "step")
-        return "wls_root" if fine and self.timeline.how in ("sum", "mean") else "wls_var"
+        unit = self.panel.grid.frequency.unit
+        if unit in ("month", "step") or self.timeline.how not in ("sum", "mean"):
+            return "wls_var"
+        return "wls_struct" if unit == "second" else "wls_root"
 
     def solvable(self, method: Method) -> Method:
         """The engine's name for a method.

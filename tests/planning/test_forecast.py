@@ -288,3 +288,13 @@ def test_proportions_without_a_method_that_shares_out_are_refused():
         base.reconcile(proportions="recent")
     with pytest.raises(th.InputError, match="middle= is for"):
         th.forecast(stores(50), 2, structure="state/store", method="ols", middle="state")
+
+
+def test_a_few_weekly_totals_do_not_overrule_steadily_growing_hours():
+    hours = np.arange(24 * 30)
+    mean = (100 + 0.05 * hours) * (1 + 0.3 * np.sin(2 * np.pi * hours / 24))
+    noisy = mean + np.random.default_rng(0).normal(0, 0.5, len(hours))
+    sales = pd.Series(noisy, pd.date_range("2024-01-01", periods=len(hours), freq="h"))[:-48]
+    plans = [th.forecast(sales, 48, method=method).to_frame() for method in (None, "wls_root")]
+    default, root = (np.abs(plan["forecast"][:48] - mean[-48:]).mean() for plan in plans)
+    assert default < 0.8 * root
