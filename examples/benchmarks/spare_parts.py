@@ -34,12 +34,17 @@ def peers():
 def textbook(train, lead, rate):
     """Series by quantiles of lead-time demand."""
     mean, variance = lead * rate[:, None], lead * train.var(axis=1, ddof=1)[:, None]
-    chance = mean / np.maximum(variance, 1.05 * mean)
     totals = np.lib.stride_tricks.sliding_window_view(train, lead, axis=1).sum(axis=2)
+
+    def negative_binomial(mean):
+        chance = mean / np.maximum(variance, 1.05 * mean)
+        return stats.nbinom.ppf(QUANTILES, mean * chance / (1 - chance), chance)
+
     return {
         "empirical": np.quantile(totals, QUANTILES, axis=1).T,
         "SBA, normal": np.ceil(stats.norm.ppf(QUANTILES, mean, np.sqrt(variance))),
-        "SBA, negative binomial": stats.nbinom.ppf(QUANTILES, mean * chance / (1 - chance), chance),
+        "SBA, negative binomial": negative_binomial(mean),
+        "mean, negative binomial": negative_binomial(lead * train.mean(axis=1)[:, None]),
     }
 
 

@@ -100,7 +100,9 @@ def backtest(
     if run.report is not None:
         from temporal_hts.reports.backtest import backtest_report
 
-        backtest_report(result, run.report, result.scores(**scoring), metric)
+        backtest_report(
+            result, run.report, result.scores(**scoring), metric, scoring.get("weights")
+        )
     run.finish(frame, result.remarks)
 
 

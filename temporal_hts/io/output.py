@@ -21,8 +21,8 @@ from temporal_hts.io.sheet import with_index_columns
 from temporal_hts.typing import FilePath
 
 _TEXT = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz")
-EXCEL_ROWS, _EXCEL_COLUMNS = 1_048_575, 16_384  # of a worksheet, below its header
-_EXCEL_WHOLE = 10**15  # Excel keeps 15 digits of a number
+EXCEL_ROWS, EXCEL_COLUMNS = 1_048_575, 16_384  # of a worksheet, below its header
+EXCEL_WHOLE = 10**15  # Excel keeps 15 digits of a number
 
 
 def write(frame: pd.DataFrame, path: FilePath) -> None:
@@ -75,7 +75,7 @@ def is_workbook(path: FilePath | None) -> bool:
 
 def check_size(path: FilePath | None, rows: int, columns: int = 1) -> None:
     """Refuse a table that is too large for its format."""
-    for count, what, most in ((rows, "rows", EXCEL_ROWS), (columns, "columns", _EXCEL_COLUMNS)):
+    for count, what, most in ((rows, "rows", EXCEL_ROWS), (columns, "columns", EXCEL_COLUMNS)):
         if count > most and is_workbook(path):
             raise InputError(
                 f"{count:,} {what} do not fit in a worksheet of {path}, which holds {most:,}. "
@@ -150,7 +150,7 @@ def _write_excel(frame: pd.DataFrame, path: Path) -> None:
         if isinstance(value, pd.Timestamp):
             local = value.tz_localize(None)
             return local.date() if local == local.normalize() else local
-        too_long = isinstance(value, Integral) and abs(int(value)) >= _EXCEL_WHOLE
+        too_long = isinstance(value, Integral) and abs(int(value)) >= EXCEL_WHOLE
         if too_long or isinstance(value, str | pd.Period):
             text = WriteOnlyCell(sheet, str(value))
             text.data_type = "s"

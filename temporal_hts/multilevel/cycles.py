@@ -92,7 +92,7 @@ def for_engine(table: Floats, by_period: bool) -> Floats:
 def in_cycles(values: Sequence[Floats], cycles: int) -> Floats:
     """Levels of series by buckets (by columns), as series by nodes by cycles (times columns)."""
     tables = [v.reshape(len(v), cycles, v.shape[1] // cycles, -1).swapaxes(1, 2) for v in values]
-    joined = np.concatenate(tables, axis=1)
+    joined = np.concatenate(tables, axis=1) if tables[1:] else tables[0]
     return joined.reshape(*joined.shape[:2], -1)
 
 

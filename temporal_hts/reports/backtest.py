@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from contextlib import suppress
+from functools import partial
 
 import pandas as pd
 
@@ -12,25 +13,34 @@ from temporal_hts.evaluation.trials import JOINT_METRICS
 from temporal_hts.reports.content import Chart, Format, Headline, Table, Trace, counted, number_text
 from temporal_hts.reports.page import write_report
 from temporal_hts.typing import FilePath
+from temporal_hts.typing import Table as AnyTable
 
 _SHARES: dict[Hashable, Format] = dict.fromkeys(["wape", "wql", "scaled_crps", "coverage"], "share")
 _BENCHMARK = "SeasonalNaive"
 
 
-def backtest_report(result: Backtest, path: FilePath, scores: pd.DataFrame, metric: str) -> None:
+def backtest_report(
+    result: Backtest,
+    path: FilePath,
+    scores: pd.DataFrame,
+    metric: str,
+    weights: AnyTable | None,
+) -> None:
     """Headlines and the chart are of `metric`, at the finest level and over any groups."""
     level, form = result.trials[0].outcomes.level, _SHARES.get(metric, "number")
-    overall = result.scores(metric, overall=True).loc[lambda x: x["level"] == level]
+    weighted = metric == "wrmsse"  # which ranks models, though it has no loss for each series
+    scored = partial(result.scores, metric, overall=True, weights=weights if weighted else None)
+    overall = scored().loc[lambda x: x["level"] == level]
     sections: dict[str, Table | Chart] = {"Scores": Table(scores, _SHARES)}
     if metric not in JOINT_METRICS:
-        by_step = result.scores(metric, by="step", overall=True).loc[lambda x: x["level"] == level]
+        by_step = scored(by="step").loc[lambda x: x["level"] == level]
         traces = [
             Trace(str(model), own["step"], own[metric])
             for model, own in by_step.groupby("model", sort=False)
         ]
         sections["By step ahead"] = Chart(traces, "Steps ahead", metric, "count", form)
     headlines, losses = [], overall.set_index("model")[metric].dropna()
-    if metric not in NOT_LOSSES and len(losses):
+    if (weighted or metric not in NOT_LOSSES) and len(losses):
         best = losses.idxmin()
         headlines = [Headline("Best model", best, f"{metric} {number_text(losses[best], form)}")]
         benchmarks = losses[losses.index.str.startswith(_BENCHMARK)]

@@ -11,18 +11,16 @@ from xlsxwriter.format import Format as Style
 from xlsxwriter.worksheet import Worksheet
 
 from temporal_hts.errors import InputError
-from temporal_hts.io.output import replacing
+from temporal_hts.io.output import EXCEL_COLUMNS, EXCEL_ROWS, EXCEL_WHOLE, replacing
 from temporal_hts.planning.handover import check_workbook_name
 from temporal_hts.reports.content import COLOURS, Format, Table, decimals
 from temporal_hts.typing import FilePath
 
-_MOST_ROWS, _MOST_COLUMNS = 1_048_576, 16_384  # of a worksheet
 HEADER = {"bold": True, "font_color": "#ffffff", "bg_color": COLOURS["actual"], "valign": "top"}
 TEXT = "@"  # the number format under which Excel keeps what is typed, such as 007 or +10%
 
 _NAME_LENGTH = 31
 _WIDEST = 90  # characters
-_TOO_LONG = 10**15  # for Excel to keep every digit of a whole number
 
 
 def write_workbook(path: FilePath, sheets: Mapping[str, Table]) -> None:
@@ -60,10 +58,10 @@ class Workbook:
 
     def add_sheet(self, name: str, rows: int, columns: int) -> Worksheet:
         """An empty sheet that will hold so many cells, under the nearest name that Excel allows."""
-        if rows > _MOST_ROWS or columns > _MOST_COLUMNS:
+        if rows > EXCEL_ROWS + 1 or columns > EXCEL_COLUMNS:
             raise InputError(
                 f"Sheet {name!r} would have {rows:,} rows and {columns:,} columns, and a worksheet "
-                f"holds {_MOST_ROWS:,} by {_MOST_COLUMNS:,}. Write .csv or .parquet"
+                f"holds {EXCEL_ROWS + 1:,} by {EXCEL_COLUMNS:,}. Write .csv or .parquet"
             )
         allowed = name.translate(dict.fromkeys(map(ord, "[]:*?/\\'"), " "))[:_NAME_LENGTH]
         taken = [sheet.name.lower() for sheet in self.file.worksheets()]
@@ -111,7 +109,7 @@ def number_format(form: Format, places: int) -> str:
 def _cells(column: pd.Series, form: Format | None) -> tuple[list[object], str, int]:
     """A column's cells with None for an empty one, their number format, and their width."""
     known = column.notna()
-    if form is not None and not (form == "code" and (column.abs() >= _TOO_LONG).any()):
+    if form is not None and not (form == "code" and (column.abs() >= EXCEL_WHOLE).any()):
         values = column.to_numpy(np.float64, na_value=np.nan)
         known, places = np.isfinite(values), decimals(values, form)
         width = len(f"{np.abs(values[known]).max(initial=0):,.{places}f}") + 3

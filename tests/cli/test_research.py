@@ -66,7 +66,7 @@ def test_scores_and_outside_forecasts():
     made = table(
         "backtest sales.csv -H 3 --models seasonalnaive --structure store --levels M --joint "
         "--paths 50 --outside theirs.csv --metrics wape,wrmsse,energy --weights weights.csv "
-        "--overall --report page.html"
+        "--metric wrmsse --overall --report page.html"
     )
     names = ["wape", "wrmsse", "energy"]
     want = ours.add("theirs.csv").scores(names, weights="weights.csv", overall=True)
