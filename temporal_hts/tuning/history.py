@@ -33,7 +33,7 @@ CLOSED_SEEN_ONCE = 0.55  # of a year: a shorter closure that was seen once may b
 CLOSED_SEEN_TWICE = 0.7  # of a closure, or else a month of it, that two years must show
 CHANCE_WAITS = 3.0  # by which lumpy demand may lengthen a closure. One at each end is usual
 SECOND_SEASON = 0.4  # of the best season's share of periods with a sale, that another must reach
-LATEST_START = 1 / 9  # of a year, by which a season may be late
+LATEST_START = 1 / 9  # of a year, by which a season may be late, or earlier than it ever was
 LEAST_OPEN_RATIO = 0.15  # of an open period. Dividing by less would turn noise into demand
 LEAST_SHAPE = 0.1  # of the mean open period, for the same reason
 

@@ -21,23 +21,30 @@ from temporal_hts.models.decomposition import season_means
 from temporal_hts.models.seasons import never_sold
 from temporal_hts.notes import Note
 from temporal_hts.panel.batch import Ahead, Batch
-from temporal_hts.tuning.history import LEAST_OPEN_RATIO
+from temporal_hts.tuning.history import LATEST_START, LEAST_OPEN_RATIO
 
 
 @dataclass(frozen=True, eq=False)
 class Opening:
-    """A pattern that repeats every `cycle` periods, for some `rows` of `count` series."""
+    """A pattern that repeats every `cycle` periods, for some `rows` of `count` series.
+
+    Attributes:
+        coming: The ratios of the next cycle's steps, where those are not the usual ones.
+    """
 
     count: int
     rows: Ints
     ratios: Floats
     cycle: float
     length: int
+    coming: Floats | None = None
 
     def ahead(self, ahead: Ahead) -> dict[Hashable, Floats]:
         multipliers = np.ones((self.count, ahead.horizon))
         phases = year_phases(self.length + np.arange(ahead.horizon), self.cycle)
         multipliers[self.rows] = self.ratios[:, phases]
+        if self.coming is not None:
+            multipliers[self.rows, : self.coming.shape[1]] = self.coming[:, : ahead.horizon]
         return {SEASON: multipliers}
 
 
@@ -95,16 +102,37 @@ class OpenSeasons:
         shape, chance = season_shapes(y, self.found, self.year)
         ratios = shape * chance + self.strays * (1 - chance)
         past = np.where(self.off, ratios[:, self.phases], shape[:, self.phases])
-        return divided(batch, rows, y, past, ratios, self.year)
+        ahead = year_phases(y.shape[1] + np.arange(chance.shape[1]), self.year)
+        early = self._opened_early(y, chance[:, self.phases[-1]], chance[:, ahead])
+        coming = np.where(early, shape[:, ahead], ratios[:, ahead])
+        return divided(batch, rows, y, past, ratios, self.year, coming)
+
+    def _opened_early(self, y: Floats, now: Floats, chance: Floats) -> Mask:
+        """The steps from now to the height of a season that has begun sooner than in other years.
+
+        It stays open through them. `now` and `chance` are how often those times were open.
+        """
+        steps, reach = np.arange(chance.shape[1]), max(round(LATEST_START * self.year), 1)
+        just_opened = self.off[:, -1 - reach :].any(axis=1, keepdims=True)
+        crossed = (chance > 0) | (just_opened & (steps < reach))
+        chance = chance * np.logical_and.accumulate(crossed, axis=1)
+        rising = ~np.isnan(y[:, -1]) & (chance.max(axis=1) > now)
+        return np.asarray(rising[:, None] & (steps < chance.argmax(axis=1)[:, None]))
 
 
 def divided(
-    batch: Batch, rows: Ints, y: Floats, past: Floats, ratios: Floats, cycle: float
+    batch: Batch,
+    rows: Ints,
+    y: Floats,
+    past: Floats,
+    ratios: Floats,
+    cycle: float,
+    coming: Floats | None = None,
 ) -> Cleaned:
     """The batch with `y / past` at its `rows`, whose forecasts are multiplied by `ratios`."""
     values, scale = batch.values.copy(), np.ones_like(batch.values)
     values[rows], scale[rows] = y / np.where(past > 0, past, np.nan), past
-    opening = Opening(len(batch), rows, ratios, cycle, values.shape[1])
+    opening = Opening(len(batch), rows, ratios, cycle, values.shape[1], coming)
     return Cleaned(replace(batch, values=values), scale=scale, patterns=(opening,))
 
 
