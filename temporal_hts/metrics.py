@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from temporal_hts.arrays import Array, Floats
 from temporal_hts.errors import DataWarning, InputError, check_between, check_count
-from temporal_hts.panel.batch import as_floats
+from temporal_hts.panel.layout import as_floats
 
 __all__ = [
     "bias",

@@ -100,13 +100,11 @@ def jobs(count):
 def commands():
     """Each subcommand on 100,000 series, CSV to CSV, beside the same job in a running Python."""
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        # An installed package has its bytecode saved. Without that, each start would compile it.
-        saving = {"PYTHONDONTWRITEBYTECODE": ""}
-        report("start, to --version: seconds", timed(lambda: command("--version", **saving), 3)[0])
+        report("start, to --version: seconds", timed(lambda: command("--version"), 3)[0])
         for line, call in jobs(100_000).items():
             name, words = line.split()[0], [*line.split(), "--quiet", "--out", "out.csv"]
             python = timed(lambda call=call: th.write(call(), "out.csv"), 2, 2)[0]
-            whole = timed(lambda words=words: command(*words, **saving), 2)[0]
+            whole = timed(lambda words=words: command(*words), 2)[0]
             report(f"{name} in Python: seconds", python)
             report(f"{name} by the command: seconds more", whole - python, at_most=2)
 

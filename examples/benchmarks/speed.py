@@ -29,23 +29,17 @@ def sales(count, length=60):
 
 
 def calls(frame, folder):
-    """Each function, and each subcommand's arguments."""
-    panel, file, out = (
-        th.Panel(frame),
-        str(folder / "sales.csv"),
-        ["-q", "--out", str(folder / "out.parquet")],
-    )
+    """Each function. `reading.py commands` times the subcommands."""
+    panel, file = th.Panel(frame), str(folder / "sales.csv")
     th.write(frame, file)
     simple = th.forecast(
         panel.window(slice(0, -3))[0], 12, levels="M", structure="family/item", model=th.Naive()
     )
     plan = simple.to_frame()
-    th.write(plan, folder / "plan.parquet")
     frame.to_parquet(folder / "sales.parquet", row_group_size=1_500_000)
     override = pd.DataFrame({"family": ["0"], "level": "M", "ds": "2020-03", "change": "+10%"})
     base = plan[["family", "item", "ds", "base"]].rename(columns={"base": "forecast"})
     totals = plan.loc[plan["group"] == "family", ["family", "ds", "forecast"]]
-    th.write(base, folder / "base.csv")
     prices = np.random.default_rng(0).lognormal(3, 1, len(panel))
     tree = th.Hierarchy.structural(panel.keys, "family/item")
     functions = {
@@ -79,19 +73,9 @@ def calls(frame, folder):
         "forecast on Dask": lambda: th.distributed.forecast(
             folder / "sales.parquet", 12, keys=["family", "item"]
         ).compute(),
-        "apportion": lambda: th.apportion(totals, frame, by="item", method="forecast"),
+        "apportion": lambda: th.apportion(totals, frame, by="item"),
     }
-    keyed = [file, "--keys", "family,item", *out]
-    commands = {
-        "forecast": ["forecast", *keyed, "-H", "12"],
-        "stock": ["stock", *keyed, "--lead-time", "3", "--price", "10"],
-        "review": ["review", str(folder / "plan.parquet"), file, *out],
-        "reconcile": ["reconcile", str(folder / "base.csv"), "--structure", "family/item", *out],
-    }
-    return functions | {
-        f"temporal-hts {name}": lambda a=arguments: command(*a)
-        for name, arguments in commands.items()
-    }
+    return functions
 
 
 def command(*arguments, **environment):

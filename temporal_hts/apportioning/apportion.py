@@ -15,13 +15,14 @@ from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.errors import MAX_HORIZON, InputError, check_choice, check_count
 from temporal_hts.hierarchy.members import members
 from temporal_hts.hierarchy.periods import overlap
-from temporal_hts.io.keys import group_rows, match_keys, series_name
+from temporal_hts.io.grouping import group_rows
+from temporal_hts.io.keys import match_keys, series_name
 from temporal_hts.io.numbers import read_numbers
 from temporal_hts.io.table import Sheet, as_given, as_list, as_sheet, find_column, need_column
 from temporal_hts.models.adapters import ModelLike
 from temporal_hts.notes import Note, warn_once
-from temporal_hts.panel.batch import Layout
 from temporal_hts.panel.dated import DatedRows
+from temporal_hts.panel.layout import Layout
 from temporal_hts.panel.panel import Panel, PanelOptions
 from temporal_hts.panel.regressors import future_regressors
 from temporal_hts.planning.plan import Plan

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.errors import InputError, listed
-from temporal_hts.io.keys import group_rows
+from temporal_hts.io.grouping import group_rows
 from temporal_hts.io.table import Sheet, as_given, as_list, find_column
 from temporal_hts.metrics import ratio
 from temporal_hts.models.changes.cleaning import find_changes

@@ -18,7 +18,7 @@ from temporal_hts.distributions.forecast import SEASON, TREND, ForecastDistribut
 from temporal_hts.errors import check_choice
 from temporal_hts.hierarchy.hierarchy import Hierarchy
 from temporal_hts.hierarchy.history import Sums, leaf_rows
-from temporal_hts.io.keys import group_rows
+from temporal_hts.io.grouping import group_rows
 from temporal_hts.io.table import as_list, need_column
 from temporal_hts.metrics import known_mean, ratio
 from temporal_hts.models.adapters import ModelLike

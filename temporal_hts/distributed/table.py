@@ -15,7 +15,8 @@ from temporal_hts.arrays import Array, Ints
 from temporal_hts.distributed.rows import DaskData, partitioned_rows
 from temporal_hts.distributed.tasks import shared, task
 from temporal_hts.errors import InputError
-from temporal_hts.io.keys import group_rows, match_keys
+from temporal_hts.io.grouping import group_rows
+from temporal_hts.io.keys import match_keys
 from temporal_hts.io.sheet import Sheet
 from temporal_hts.io.table import as_sheet, is_sheet
 from temporal_hts.panel.lifecycle_table import LifecycleTable

@@ -19,8 +19,8 @@ from temporal_hts.io.table import as_list, as_sheet
 from temporal_hts.models.adapters import ModelLike, as_model
 from temporal_hts.models.naive import SeasonalNaive
 from temporal_hts.notes import warn_once
-from temporal_hts.panel.batch import READ, Data, any_panel
 from temporal_hts.panel.dated import DatedRows
+from temporal_hts.panel.layout import READ, Data, any_panel
 from temporal_hts.panel.origins import Window, rolling_origins
 from temporal_hts.panel.panel import Panel, PanelOptions
 from temporal_hts.planning.base import BaseForecasts

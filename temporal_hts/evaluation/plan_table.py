@@ -16,7 +16,8 @@ from temporal_hts.hierarchy.structure import TOTAL
 from temporal_hts.io.cells import Spelling, is_text, row_name
 from temporal_hts.io.dates import Times, read_times
 from temporal_hts.io.files import EXCEL, read_sheet
-from temporal_hts.io.keys import group_rows, key_text
+from temporal_hts.io.grouping import group_rows
+from temporal_hts.io.keys import key_text
 from temporal_hts.io.numbers import read_numbers
 from temporal_hts.io.sheet import Sheet
 from temporal_hts.io.table import as_sheet, with_names

@@ -23,7 +23,7 @@ from temporal_hts.io.cells import Spelling
 from temporal_hts.io.table import DEFAULT_KEY, as_given, find_column, with_names
 from temporal_hts.metrics import coverage, ratio
 from temporal_hts.notes import Note, joined, notes_frame, warn_once
-from temporal_hts.panel.batch import READ, any_panel
+from temporal_hts.panel.layout import READ, any_panel
 from temporal_hts.panel.panel import Panel, PanelOptions, long_frame
 from temporal_hts.panel.prices import Price, read_prices
 from temporal_hts.planning.plan import Plan

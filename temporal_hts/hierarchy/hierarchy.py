@@ -16,21 +16,19 @@ from temporal_hts.calendar.levels import Moment, periods_between, read_levels, s
 from temporal_hts.compute.products import times_each
 from temporal_hts.errors import MAX_HORIZON, InputError, check_choice, check_count, listed
 from temporal_hts.hierarchy.history import Sums, leaf_rows
+from temporal_hts.hierarchy.lookup import nodes_by_labels, nodes_by_names
 from temporal_hts.hierarchy.periods import divisors, overlap, read_factors
 from temporal_hts.hierarchy.structure import (
     ALL,
-    TOTAL,
     Nodes,
     from_keys,
     from_parents,
     from_summing,
     from_weights,
-    labels_or_all,
 )
 from temporal_hts.io.calendars import CalendarTable
 from temporal_hts.io.sheet import Sheet
 from temporal_hts.io.table import DEFAULT_KEY
-from temporal_hts.io.totals import is_total
 from temporal_hts.panel.buckets import HOWS
 from temporal_hts.panel.panel import Panel, PanelOptions, as_panel, long_frame
 from temporal_hts.typing import How, Table
@@ -319,35 +317,14 @@ class Hierarchy:
 
     def find(self, frame: pd.DataFrame) -> Ints:
         """The node of each row, from its label columns. An empty label or "Total" is "<all>"."""
-        own = pd.MultiIndex.from_arrays([_text(pd.Series(c)) for c in self.columns.values()])
-        codes, levels = [], []
-        for name, known in zip(self.columns, own.levels, strict=True):
-            places, distinct = pd.factorize(frame[name], use_na_sentinel=False)
-            text = _text(pd.Series(distinct))
-            totals = [label for label in text[known.get_indexer(text) < 0] if is_total(label)]
-            merged, labels = pd.factorize(text.mask(text.isin(totals), ALL))
-            codes.append(merged[places])
-            levels.append(labels)
-        given = pd.MultiIndex(levels, codes)
-        return _known(own.get_indexer(given), given)
+        return nodes_by_labels(self.columns, frame)
 
     def named(self, names: pd.Series) -> Ints:
         """The node of each name. Where it is clear, a name may leave out each "<all>".
 
         All the names may also begin with one for the total, as hierarchicalforecast's do.
         """
-        codes, distinct = pd.factorize(names.astype(object).fillna("").astype(str).str.strip())
-        positions = self.labels.get_indexer(distinct)
-        if (positions < 0).any():
-            labels = zip(*self.columns.values(), strict=True)
-            short = pd.Index(["/".join(str(x) for x in row if x != ALL) or TOTAL for row in labels])
-            clear = np.flatnonzero(~short.duplicated(keep=False))
-            found = short[clear].get_indexer(distinct.where(distinct.str.lower() != TOTAL, TOTAL))
-            root, _, rest = zip(*(name.partition("/") for name in distinct), strict=True)
-            if (found < 0).any() and len(set(root)) == 1 < len(root) and "" in rest:
-                found = short[clear].get_indexer([name or TOTAL for name in rest])
-            positions = np.where(positions < 0, np.append(clear, -1)[found], positions)
-        return _known(positions, distinct)[codes]
+        return nodes_by_names(self.columns, self.labels, names)
 
     def name(self, position: int) -> str:
         """A node, for a message."""
@@ -423,19 +400,3 @@ class CrossHierarchy(Hierarchy):
 def _temporal(cycle: int, factors: tuple[int, ...], how: str) -> Hierarchy:
     sizes = sorted({1, *factors}, reverse=True)
     return Hierarchy.from_edges({k: np.arange(0, cycle + 1, k) for k in sizes}, how)
-
-
-def _text(column: pd.Series) -> pd.Series:
-    if column.dtype.kind == "M":
-        return (
-            column.dt.tz_localize(None)
-            .dt.strftime("%Y-%m-%d %H:%M:%S")
-            .str.removesuffix(" 00:00:00")
-        )
-    return labels_or_all(column)
-
-
-def _known(positions: Ints, labels: pd.Index) -> Ints:
-    if (positions < 0).any():
-        raise InputError(f"The hierarchy has no node {listed(labels[positions < 0].unique(), 4)}")
-    return positions

@@ -10,7 +10,8 @@ from scipy import sparse
 
 from temporal_hts.arrays import Array, Ints
 from temporal_hts.errors import InputError, listed
-from temporal_hts.io.keys import bare_labels, compact, group_rows, key_text
+from temporal_hts.io.grouping import compact, group_rows
+from temporal_hts.io.keys import bare_labels, key_text
 from temporal_hts.io.numbers import read_numbers
 from temporal_hts.io.sheet import Sheet
 from temporal_hts.io.table import DEFAULT_KEY, as_sheet, find_column, need_column

@@ -10,7 +10,7 @@ import pandas as pd
 from temporal_hts.arrays import Array
 from temporal_hts.errors import InputError
 from temporal_hts.models.adapters import ModelLike
-from temporal_hts.panel.batch import READ, Data, any_panel
+from temporal_hts.panel.layout import READ, Data, any_panel
 from temporal_hts.panel.lifecycle_table import LifecycleTable
 from temporal_hts.panel.panel import Panel
 from temporal_hts.planning.known import Known

@@ -19,7 +19,7 @@ from temporal_hts.inventory.summaries import totals_by
 from temporal_hts.metrics import ratio
 from temporal_hts.models.adapters import ModelLike
 from temporal_hts.notes import noted, notes_frame, warn_once
-from temporal_hts.panel.batch import Data
+from temporal_hts.panel.layout import Data
 from temporal_hts.panel.panel import PanelOptions
 from temporal_hts.planning.known import Closed, Holidays, Ignored
 from temporal_hts.planning.options import Structure

@@ -17,7 +17,7 @@ from temporal_hts.inventory.stock import Stock
 from temporal_hts.io.keys import check_key_names
 from temporal_hts.models.adapters import ModelLike
 from temporal_hts.notes import warn_once
-from temporal_hts.panel.batch import Data
+from temporal_hts.panel.layout import Data
 from temporal_hts.panel.panel import Panel, PanelOptions
 from temporal_hts.planning.known import Closed, Holidays, Ignored
 from temporal_hts.planning.options import Structure

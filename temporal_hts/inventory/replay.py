@@ -27,8 +27,8 @@ from temporal_hts.io.keys import check_key_names, match_keys
 from temporal_hts.io.table import as_list
 from temporal_hts.metrics import ratio
 from temporal_hts.models.adapters import ModelLike
-from temporal_hts.panel.batch import Data, Layout
 from temporal_hts.panel.ignored import ignored_periods
+from temporal_hts.panel.layout import Data, Layout
 from temporal_hts.panel.origins import rolling_origins
 from temporal_hts.panel.panel import Panel, PanelOptions
 from temporal_hts.panel.regressors import future_regressors

@@ -16,7 +16,7 @@ from temporal_hts.io import names
 from temporal_hts.io.cells import Cells, Spelling
 from temporal_hts.io.dates import Times, holds_dates
 from temporal_hts.io.doubts import Doubt
-from temporal_hts.io.keys import Grouping, group_rows
+from temporal_hts.io.grouping import Grouping, group_rows
 from temporal_hts.io.numbers import missing_mask, numeric_mask
 from temporal_hts.io.periods import names_a_period, year_of
 from temporal_hts.io.spacing import positions_on

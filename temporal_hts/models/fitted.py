@@ -18,7 +18,8 @@ from temporal_hts.errors import check_cells, check_count, check_horizon
 from temporal_hts.io.keys import check_key_names
 from temporal_hts.models.fit import Fit
 from temporal_hts.notes import Note, notes_frame, warn_once
-from temporal_hts.panel.batch import Ahead, Batch, Layout, ahead_in_even_time
+from temporal_hts.panel.batch import Ahead, Batch, ahead_in_even_time
+from temporal_hts.panel.layout import Layout
 from temporal_hts.panel.panel import long_frame
 from temporal_hts.panel.regressors import Future, future_or_usual
 from temporal_hts.typing import Seed, SeriesChoice

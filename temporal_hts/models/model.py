@@ -14,7 +14,8 @@ from temporal_hts.models.fit import Fit
 from temporal_hts.models.fitted import Fitted
 from temporal_hts.models.routing import in_blocks
 from temporal_hts.notes import warn_once
-from temporal_hts.panel.batch import Batch, Data, Layout, as_batch, in_even_time
+from temporal_hts.panel.batch import Batch, in_even_time
+from temporal_hts.panel.layout import Data, Layout, as_batch
 from temporal_hts.panel.regressors import read_regressors
 
 LEAST_BUCKETS = 3  # that are worth fitting at a coarser level

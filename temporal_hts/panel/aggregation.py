@@ -9,8 +9,8 @@ from temporal_hts.arrays import Floats, Ints
 from temporal_hts.calendar.frequency import Frequency
 from temporal_hts.calendar.grid import Grid
 from temporal_hts.errors import InputError, check_choice, check_count
-from temporal_hts.panel.batch import Data, as_batch, is_table
 from temporal_hts.panel.buckets import HOWS, gather
+from temporal_hts.panel.layout import Data, as_batch, is_table
 from temporal_hts.panel.panel import long_frame
 from temporal_hts.typing import How
 

@@ -10,7 +10,8 @@ from temporal_hts.arrays import Array, Floats, Ints, Mask
 from temporal_hts.calendar.frequency import DAY
 from temporal_hts.errors import listed
 from temporal_hts.io.cells import is_text
-from temporal_hts.io.keys import group_rows, key_text
+from temporal_hts.io.grouping import group_rows
+from temporal_hts.io.keys import key_text
 from temporal_hts.notes import Note, noted
 from temporal_hts.panel.lifecycle_table import LifecycleTable
 from temporal_hts.panel.matching import rows_and_series

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from temporal_hts.arrays import Ints, Mask
-from temporal_hts.io.keys import group_rows, key_text, match_keys, series_name
+from temporal_hts.io.grouping import group_rows
+from temporal_hts.io.keys import key_text, match_keys, series_name
 from temporal_hts.notes import Note
 
 

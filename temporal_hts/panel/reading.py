@@ -16,8 +16,9 @@ from temporal_hts.io.categories import commonest_first, count_categories, indica
 from temporal_hts.io.cells import Spelling
 from temporal_hts.io.dates import Times, read_times
 from temporal_hts.io.doubts import Doubt
+from temporal_hts.io.grouping import Grouping
 from temporal_hts.io.key_choice import Candidates
-from temporal_hts.io.keys import Grouping, check_key_names, same_but_for_case
+from temporal_hts.io.keys import check_key_names, same_but_for_case
 from temporal_hts.io.numbers import read_numbers
 from temporal_hts.io.shapes import LongTable, Shape
 from temporal_hts.io.spacing import grid_over, irregular, natural_grid, period_numbers

@@ -13,7 +13,7 @@ from temporal_hts.calendar.grid import Grid
 from temporal_hts.errors import check_cells, listed
 from temporal_hts.io.cells import decoded, sample
 from temporal_hts.io.dates import Times
-from temporal_hts.io.keys import Grouping, compact
+from temporal_hts.io.grouping import Grouping, compact
 from temporal_hts.io.numbers import is_flag
 from temporal_hts.io.sheet import Tally
 from temporal_hts.io.spacing import positions_on

@@ -15,8 +15,9 @@ from temporal_hts.io.keys import match_keys, series_name
 from temporal_hts.io.numbers import read_numbers
 from temporal_hts.io.table import Sheet, as_sheet, find_column, is_sheet, need_column
 from temporal_hts.notes import Note, noted
-from temporal_hts.panel.batch import Layout, Regressors, as_floats
+from temporal_hts.panel.batch import Regressors
 from temporal_hts.panel.dated import DatedRows
+from temporal_hts.panel.layout import Layout, as_floats
 from temporal_hts.panel.matching import by_keys_given, unmatched_notes
 from temporal_hts.panel.panel import Panel
 from temporal_hts.panel.usual import kinds, usual_values

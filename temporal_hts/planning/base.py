@@ -13,7 +13,7 @@ from temporal_hts.errors import InputError
 from temporal_hts.hierarchy.hierarchy import Hierarchy
 from temporal_hts.models.model import Model
 from temporal_hts.notes import Note, notes_frame, warn_once
-from temporal_hts.panel.batch import Data
+from temporal_hts.panel.layout import Data
 from temporal_hts.panel.panel import PanelOptions
 from temporal_hts.planning.bottom import BaseBlock, BottomSeries
 from temporal_hts.planning.known import Closed, Holidays, Ignored

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from typing import Unpack
 
 from temporal_hts.notes import warn_once
-from temporal_hts.panel.batch import Data
+from temporal_hts.panel.layout import Data
 from temporal_hts.panel.panel import PanelOptions
 from temporal_hts.planning.base import BaseForecasts
 from temporal_hts.planning.bottom import BaseBlock, BottomSeries

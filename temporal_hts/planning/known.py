@@ -13,10 +13,11 @@ from temporal_hts.errors import InputError, check_choice, listed
 from temporal_hts.models.fitted import Forecast
 from temporal_hts.models.model import Model
 from temporal_hts.notes import Note
-from temporal_hts.panel.batch import Batch, Layout, Regressors, ahead_in_even_time, as_batch
+from temporal_hts.panel.batch import Batch, Regressors, ahead_in_even_time
 from temporal_hts.panel.closed import closed_periods
 from temporal_hts.panel.events import read_occasions
 from temporal_hts.panel.ignored import ignored_periods
+from temporal_hts.panel.layout import Layout, as_batch
 from temporal_hts.panel.panel import Panel
 from temporal_hts.panel.regressors import Future, future_or_usual
 from temporal_hts.typing import Table

@@ -9,8 +9,8 @@ from temporal_hts.errors import MAX_HORIZON, InputError, check_choice, check_cou
 from temporal_hts.hierarchy.hierarchy import Hierarchy
 from temporal_hts.hierarchy.structure import parse
 from temporal_hts.models.adapters import ModelLike
-from temporal_hts.panel.batch import READ, Data, any_panel
 from temporal_hts.panel.buckets import HOWS
+from temporal_hts.panel.layout import READ, Data, any_panel
 from temporal_hts.panel.lifecycle_table import LifecycleTable
 from temporal_hts.panel.panel import Panel
 from temporal_hts.planning.known import Known

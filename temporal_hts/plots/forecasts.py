@@ -10,8 +10,9 @@ from temporal_hts.distributions.forecast import COMPONENTS
 from temporal_hts.hierarchy.periods import divisors, read_factors
 from temporal_hts.models.fitted import Fitted, Forecast
 from temporal_hts.multilevel.buckets import even_edges
-from temporal_hts.panel.batch import Data, Regressors, as_batch
+from temporal_hts.panel.batch import Regressors
 from temporal_hts.panel.buckets import gather
+from temporal_hts.panel.layout import Data, as_batch
 from temporal_hts.plots.panels import FORECAST, HISTORY, chosen, label, legend, panels, times, title
 from temporal_hts.typing import SeriesChoice, Table
 

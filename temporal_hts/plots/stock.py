@@ -9,7 +9,7 @@ from temporal_hts.inventory.plan import StockPlan
 from temporal_hts.inventory.replay import PRESENT, Replay
 from temporal_hts.inventory.summaries import by_level
 from temporal_hts.models.intermittent.classes import CLASSES, INTERVAL_CUT, VARIATION_CUT, classify
-from temporal_hts.panel.batch import Data
+from temporal_hts.panel.layout import Data
 from temporal_hts.plots.panels import BASE, FORECAST, HISTORY, legend, panels, plain
 
 

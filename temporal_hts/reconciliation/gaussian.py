@@ -17,19 +17,10 @@ from temporal_hts.reconciliation.custom import (
     OwnCovariance,
 )
 from temporal_hts.reconciliation.engine import Method, MethodName, needs_residuals, read_method
-from temporal_hts.reconciliation.inputs import (
-    Forecasts,
-    Request,
-    Values,
-    read_hierarchy,
-)
+from temporal_hts.reconciliation.inputs import Forecasts, Request, Values, read_hierarchy
 from temporal_hts.reconciliation.problem import Problem
 from temporal_hts.reconciliation.splitting import Splitting
-from temporal_hts.reconciliation.stacks import (
-    as_problems,
-    as_stack,
-    paths_like,
-)
+from temporal_hts.reconciliation.stacks import as_problems, as_stack, paths_like
 from temporal_hts.typing import Proportions, Seed, Table
 
 

@@ -24,22 +24,13 @@ from temporal_hts.reconciliation.inputs import (
     read_residuals,
     table_of,
 )
-from temporal_hts.reconciliation.limits import (
-    Bounds,
-    Fixed,
-    GiveWay,
-    Limits,
-    Nonnegative,
-)
+from temporal_hts.reconciliation.limits import Bounds, Fixed, GiveWay, Limits, Nonnegative
 from temporal_hts.reconciliation.problem import Problem
 from temporal_hts.reconciliation.quantiles import coherent_quantiles
 from temporal_hts.reconciliation.samples import bootstrap_quantiles
 from temporal_hts.reconciliation.shares import RECENT_PERIODS
 from temporal_hts.reconciliation.splitting import Splitting
-from temporal_hts.reconciliation.stacks import (
-    as_stack,
-    shaped_like,
-)
+from temporal_hts.reconciliation.stacks import as_stack, shaped_like
 from temporal_hts.reconciliation.tables import NodeTable
 from temporal_hts.typing import Columns, Proportions, Seed, Table
 

@@ -27,12 +27,7 @@ from temporal_hts.reconciliation.limits import Bounds, Fixed, Limits, Nonnegativ
 from temporal_hts.reconciliation.problem import Problem
 from temporal_hts.reconciliation.quantiles import quantiles_of
 from temporal_hts.reconciliation.splitting import Splitting
-from temporal_hts.reconciliation.stacks import (
-    as_path_stacks,
-    as_stack,
-    has_time,
-    paths_like,
-)
+from temporal_hts.reconciliation.stacks import as_path_stacks, as_stack, has_time, paths_like
 from temporal_hts.reconciliation.tables import PATH
 from temporal_hts.typing import Proportions, Seed, Table
 

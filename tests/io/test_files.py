@@ -144,7 +144,7 @@ def test_a_table_that_is_read_in_pieces_is_the_same(monkeypatch, by_date):
             "price": np.tile([*range(39), np.nan], 300),
         }
     )
-    for module in ("cells", "keys"):
+    for module in ("cells", "grouping"):
         monkeypatch.setattr(f"temporal_hts.io.{module}.ROWS_AT_ONCE", 777)
     panel = th.Panel(rows.sort_values("ds") if by_date else rows)
     np.testing.assert_array_equal(panel.values, values)

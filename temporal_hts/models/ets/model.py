@@ -32,7 +32,8 @@ from temporal_hts.models.fit import Fit
 from temporal_hts.models.innovations import innovations
 from temporal_hts.models.model import Model
 from temporal_hts.models.regression import regressed
-from temporal_hts.panel.batch import Ahead, Batch, as_floats
+from temporal_hts.panel.batch import Ahead, Batch
+from temporal_hts.panel.layout import as_floats
 
 _LARGE_STEP = 1.8  # times, up or down
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from temporal_hts.arrays import Array, Floats
 from temporal_hts.compute.jit import kernel
-from temporal_hts.panel.batch import Data, as_batch
+from temporal_hts.panel.layout import Data, as_batch
 
 INTERVAL_CUT, VARIATION_CUT = 1.32, 0.49
 CLASSES = ("smooth", "erratic", "intermittent", "lumpy")
