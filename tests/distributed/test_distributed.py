@@ -3,6 +3,7 @@
 import inspect
 import os
 import unicodedata
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -46,11 +47,11 @@ def client():
         "host": "127.0.0.1",
         "dashboard_address": None,
     }
-    with (
-        distributed.LocalCluster(**options) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
-    ):
+    cluster = distributed.LocalCluster(**options)
+    with distributed.Client(cluster, set_as_default=False) as client:
         yield client
+    with suppress(TimeoutError):  # Dask can wait for ever on a worker that has already gone
+        cluster.close(timeout=20)
 
 
 def scattered(data, partitions=3):
