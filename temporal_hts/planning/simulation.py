@@ -24,7 +24,7 @@ from temporal_hts.planning.uncertainty import growth
 
 MOST_PATH_CELLS = 60_000_000  # that the paths of a structure may take
 
-_CELLS_AT_ONCE = 60_000_000  # of the chunks of shocks that threads share
+_CHUNKS_AT_ONCE, _CELLS_AT_ONCE = 8, 60_000_000  # of the shocks that threads share
 _FOLLOWED_SHOCKS = 400  # up to which it is less work to follow each once than to follow paths
 _TRIAL_PATHS, _FEWEST_TRIAL_PATHS = 128, 32
 _TRIAL_SEED = 2**40  # one for all seeds and numbers of paths, so that samples agree with quantiles
@@ -79,7 +79,8 @@ class Simulation:
     def chunks(self, work: Callable[[Floats], Floats], paths: int, seed: int) -> Iterator[Floats]:
         """What `work` makes of each chunk of random shocks. Threads share them if memory allows."""
         shocks = RandomShocks(self._plan.uncertainty.links, self.size, paths, seed)
-        at_once = max(1, _CELLS_AT_ONCE // (len(self._plan) * self.size * len(shocks.chunks[0])))
+        cells = len(self._plan) * self.size * len(shocks.chunks[0])
+        at_once = min(max(1, _CELLS_AT_ONCE // cells), _CHUNKS_AT_ONCE)
         for start in range(0, len(shocks.chunks), at_once):
             own = shocks.chunks[start : start + at_once]
             yield from each(lambda chunk: work(shocks.draw(chunk)), own)
