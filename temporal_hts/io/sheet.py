@@ -68,7 +68,8 @@ def _with_one_header(frame: pd.DataFrame, value: Hashable) -> pd.DataFrame:
     """A frame with several levels of columns, as `pivot_table` gives, as a wide or a long one."""
     # `reset_index` leaves the keys as first columns, with a name in the first level only.
     if labels := list(takewhile(lambda name: set(name[1:]) <= {"", pd.NaT}, frame.columns)):
-        frame = frame.set_index(labels).rename_axis([name[0] for name in labels])
+        keys = [frame.iloc[:, place].rename(name[0]) for place, name in enumerate(labels)]
+        frame = frame.iloc[:, len(labels) :].set_index(keys)
     columns = frame.columns
     alike = [n for n in range(columns.nlevels) if columns.get_level_values(n).nunique() == 1]
     frame = frame.droplevel(alike[: columns.nlevels - 1], axis="columns")
