@@ -11,6 +11,7 @@ from temporal_hts.arrays import Floats, Ints
 from temporal_hts.errors import InputError, listed
 from temporal_hts.hierarchy.hierarchy import Hierarchy
 from temporal_hts.hierarchy.history import Sums, leaf_rows
+from temporal_hts.hierarchy.subtotals import refuse_subtotals
 from temporal_hts.inventory.options import StockOptions
 from temporal_hts.io.keys import check_key_names
 from temporal_hts.panel.lifecycle import Lifecycle
@@ -38,6 +39,7 @@ class Stockroom:
         if (structure := options.structure) is not None:
             if not isinstance(structure, Hierarchy):
                 structure = Hierarchy.structural(panel.keys, structure)
+                refuse_subtotals(data)
             check_key_names(panel.keys, ["group"])
             nodes, uppers = pd.DataFrame(structure.columns), structure.uppers
             rows, kept = leaf_rows(nodes.iloc[uppers:], panel.keys), np.arange(len(nodes))

@@ -25,7 +25,7 @@ _BLANK = "(blank)"
 _NO_PRODUCT = r"(?i)grand|overall|sub|zwischen"
 
 _FEW = 500  # labels that a loop gets through before Arrow has compiled its pattern
-_ROUNDING = 0.005  # a report rounds each row apart, so its total may be a little off their sum
+ROUNDING = 0.005  # a report rounds each row apart, so its total may be a little off their sum
 _AGREEING = 0.9  # the share of a label's rows that must be sums, for it to mark totals
 
 
@@ -80,7 +80,7 @@ def ends_in_total(frame: pd.DataFrame, spelling: Spelling) -> bool:
     for name in last.index:
         with suppress(InputError):  # a column of labels
             numbers = np.nan_to_num(read_numbers(frame[name], spelling))
-            rounding = _ROUNDING * np.abs(numbers).max()
+            rounding = ROUNDING * np.abs(numbers).max()
             if abs(numbers[:-1].sum() - numbers[-1]) <= rounding:
                 return True
     return False
@@ -156,7 +156,7 @@ class _Rows:
         own = self.amounts[rows]
         agree = np.zeros(len(rows), bool)
         for sums, counts in self._sums(rows, name, subjects, details):
-            agree |= np.isclose(sums, own, rtol=_ROUNDING) & (counts > several)
+            agree |= np.isclose(sums, own, rtol=ROUNDING) & (counts > several)
         label = self.cells[name].codes[rows]
         telling = np.bincount(label, own != 0)
         agreeing = np.bincount(label, agree & (own != 0))

@@ -10,6 +10,7 @@ from temporal_hts.compute.products import times_each
 from temporal_hts.errors import InputError, check_cells
 from temporal_hts.hierarchy.hierarchy import Hierarchy
 from temporal_hts.hierarchy.history import leaf_rows
+from temporal_hts.hierarchy.subtotals import refuse_subtotals
 from temporal_hts.io.calendars import CalendarTable
 from temporal_hts.io.keys import check_key_names
 from temporal_hts.models.model import Model
@@ -38,6 +39,8 @@ class Specification:
     """
 
     def __init__(self, panel: Panel, horizon: int | str, options: FitOptions) -> None:
+        if isinstance(options.structure, str):
+            refuse_subtotals(panel)
         self.lifecycle = None
         if options.lifecycle is not None:
             self.lifecycle = Lifecycle.read(
