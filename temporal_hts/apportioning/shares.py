@@ -16,7 +16,7 @@ from temporal_hts.apportioning.regression import (
     regressed,
     regressions,
 )
-from temporal_hts.arrays import Floats, Ints
+from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.auto.model import Auto
 from temporal_hts.compute.threads import each
 from temporal_hts.errors import InputError, check_choice, check_count
@@ -36,6 +36,7 @@ METHODS = ("historical", "recent", "forecast", *REGRESSIONS)
 
 _LEAST_PERIODS = 8  # under which "auto" has no evidence
 _LEAST_GAIN = 1.5  # standard errors by which a method must beat historical shares
+_ENOUGH_PORTIONS, _ENOUGH_WHOLES = 10_000, 50  # on which methods are compared
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -194,7 +195,8 @@ class Shares:
 
         `gain` is the share of the error of historical shares that a method removes, and `score`
         that in standard errors over periods. Shares are stable enough for averages unless a score
-        is over 1.5. Otherwise the method with the least error is `chosen`.
+        is over 1.5. Otherwise the method with the least error is `chosen`. A history of over 10,000
+        portions is judged on a sample of its wholes.
         """
         portions, length = self.portions, self.portions.values.shape[1]
         holdout = check_count(
@@ -203,7 +205,7 @@ class Shares:
             least=2,
             most=max(length - 2, 0),
         )
-        past, rows = portions.panel.window(slice(0, length - holdout))
+        past, rows = portions.panel.window(slice(0, length - holdout), _sample(portions))
         earlier, x = Portions(past, portions.by, portions.covariates), portions.regressors()[rows]
         x = np.where(
             ~np.isnan(x), x, np.nan_to_num(known_mean(x.swapaxes(1, 2)[:, :, :-holdout]))[:, None]
@@ -264,3 +266,10 @@ class Shares:
             f"<Shares by {self.method!r} of {len(self.portions.values):,} portions in "
             f"{len(self.portions.keys):,} wholes>"
         )
+
+
+def _sample(portions: Portions) -> Mask:
+    """All the portions of enough wholes to tell the methods apart."""
+    wholes = len(portions.keys)
+    enough = max(wholes * _ENOUGH_PORTIONS / len(portions.values), _ENOUGH_WHOLES)
+    return np.asarray(np.random.default_rng(0).permutation(wholes)[portions.whole_of] < enough)

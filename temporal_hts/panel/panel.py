@@ -153,14 +153,14 @@ class Panel:
             return False
         return np.isin(self.grid.first + np.arange(self.grid.length), self.recorded_periods)
 
-    def window(self, periods: slice) -> tuple["Panel", Ints]:
-        """The panel as it would have been read at the end of `periods`, and its rows here."""
+    def window(self, periods: slice, wanted: Mask | bool = True) -> tuple["Panel", Ints]:
+        """The `wanted` series as they stood at the end of `periods`, and their rows here."""
         values = self.values[:, : periods.stop].copy()
         if (first := self.first_rows) is not None:
             waiting = np.arange(periods.stop) < first[:, None]
             late = launched_late(values, np.minimum(first, periods.stop)) | (first >= periods.stop)
             values[waiting] = np.repeat(np.where(late, np.nan, 0.0), waiting.sum(axis=1))
-        rows = np.flatnonzero(~np.isnan(values[:, periods]).all(axis=1))
+        rows = np.flatnonzero(wanted & ~np.isnan(values[:, periods]).all(axis=1))
         cut = copy.copy(self)
         cut.values = np.ascontiguousarray(values[rows, periods])
         cut.unfinished, cut.first_rows, cut.remarks = None, None, []

@@ -132,6 +132,23 @@ def test_the_holdout_tells_stable_shares_from_moving_ones():
     assert th.fit_shares(moving, by="size").compare().query("chosen")["gain"].iloc[0] > 0.5
 
 
+def test_a_sample_of_the_wholes_chooses_as_all_of_them_do(monkeypatch):
+    rng, t = np.random.default_rng(0), np.arange(24)
+    history = pd.concat(
+        frame(rng.poisson([200 + rng.uniform(2, 9) * t, 300 + 0 * t]), size=["L", "S"]).assign(
+            store=n
+        )
+        for n in range(120)
+    )
+    shares = th.fit_shares(history, by="size", keys="store", method="recent", model=th.Naive())
+    every = shares.compare()
+    monkeypatch.setattr("temporal_hts.apportioning.shares._ENOUGH_PORTIONS", 100)
+    some = shares.compare()
+    assert some["error"][some["chosen"]].item() < 1.02 * some["error"][every["chosen"]].item()
+    assert (some["error"] != every["error"]).all()
+    np.testing.assert_allclose(some["error"], every["error"], rtol=0.1)
+
+
 def test_views_of_a_plan_add_up_at_every_level_and_node():
     history = stores(53)
     plan = th.forecast(history, 7, structure="state/store")
