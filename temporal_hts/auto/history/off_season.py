@@ -159,7 +159,7 @@ def _mark_spells(
     over a year is a season that was missed. `wait` is the usual one for a sale in the open season.
     """
     size, begin, shared, own = len(closed), 0, 0, 0
-    spells = shut = astray = selling = run = skipped = 0
+    spells = shut = astray = selling = run = skipped = missed = 0
     for t in range(len(states) + 1):
         if t < len(states) and states[t] != _SOLD:
             if states[t] == _QUIET:
@@ -174,9 +174,19 @@ def _mark_spells(
                 selling += own + 1
             elif t - begin <= size:
                 spells, shut, astray = spells + 1, shut + shared, astray + own - shared
+            else:
+                missed += t - begin
+        elif t == len(states) and shared and missed and not spells:
+            # A missed year lies between the only two seasons, and the second has closed in turn.
+            spells, shut = 1, closed.sum()
+            astray, missed = max(missed % size - shut, 0), 0
         begin, shared, own, run = t + 1, 0, 0, 0
     # Of two years, neither may skip a stretch in which the other sold between two closures.
     if len(states) - first < 2 * size and skipped > size / 26 + CHANCE_WAITS * wait:
+        return False
+    # A year off the shelf is quiet at every date, so it cannot confirm another year's stock-outs.
+    seen_once = missed > 0 and len(states) - first - missed < 2 * size
+    if seen_once and closed.sum() < CLOSED_SEEN_ONCE * size:
         return False
     # A shutdown moves with the weekdays, and a season with feasts such as Easter.
     most = min(
