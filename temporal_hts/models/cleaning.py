@@ -55,15 +55,15 @@ class Cleaned:
     settled: tuple[Mask, Fit] | None = None
 
     def then(self, step: Callable[[Batch], "Cleaned"]) -> "Cleaned":
-        """Clean further. Only the last step may give `for_parents` or `settled`."""
+        """Clean further. The last `for_parents` and `settled` that a step gives are kept."""
         later = step(self.batch)
         return Cleaned(
             later.batch,
             [*self.notes, *later.notes],
             self.scale if later.scale is None else self.recorded(later.scale),
             (*self.patterns, *later.patterns),
-            later.for_parents,
-            later.settled,
+            later.for_parents or self.for_parents,
+            later.settled or self.settled,
         )
 
     @property

@@ -1,17 +1,17 @@
 """The bottom series of a plan: what is known of them, and their base forecasts."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from temporal_hts.arrays import Floats, Ints, Mask
+from temporal_hts.auto.history.closures import without_empty_seasons
 from temporal_hts.compute.threads import blocks
-from temporal_hts.distributions.forecast import LEVEL, SEASON, Named
+from temporal_hts.distributions.forecast import LEVEL, Named
 from temporal_hts.models.cleaning import Cleaned, combined
 from temporal_hts.models.fit import Fit
-from temporal_hts.models.seasons import closed_seasons
 from temporal_hts.notes import Note, noted
 from temporal_hts.panel.batch import Ahead, ahead_in_even_time, in_even_time
 from temporal_hts.panel.panel import Panel
@@ -97,7 +97,7 @@ class BottomSeries:
 
     def fit(self, block: slice) -> BottomFit:
         recorded, ahead = self.recorded.take(block), self.ahead.take(block)
-        cleaned = self.models.bottom.clean(self.batch.take(block))
+        cleaned = self.models.bottom.clean(self.batch.take(block)).then(without_empty_seasons)
         levels, finest = fit_levels(
             self.models, self.models.bottom_group, cleaned, ahead, self.timeline
         )
@@ -114,17 +114,12 @@ class BottomSeries:
         return BottomFit(levels, constraints, cleaned, finest, ahead)
 
     def _multipliers(self, block: slice, cleaned: Cleaned, ahead: Ahead) -> Named:
-        """Whatever the model, a season in which a series has never sold stays at zero."""
-        steps, (count, length) = self.timeline.steps, cleaned.batch.values.shape
+        steps, count = self.timeline.steps, len(cleaned.batch)
         patterns = {name: x[:, steps] for name, x in cleaned.multipliers(ahead).items()}
         given = {name: x[block] for name, x in self.inputs.multipliers.items()}
         if self.on_sale is not None:
             given = combined(given, {LEVEL: self.on_sale[block]})
-        closed = closed_seasons(cleaned.batch)
-        seasons: dict[Hashable, Floats] = {
-            SEASON: np.where(closed[:, (length + steps) % closed.shape[1]], 0.0, 1.0)
-        }
-        every = combined(patterns, given, seasons if closed.any() else {})
+        every = combined(patterns, given)
         return {name: np.broadcast_to(x, (count, len(steps))) for name, x in every.items()}
 
     def _past(

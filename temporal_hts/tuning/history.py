@@ -36,6 +36,7 @@ SECOND_SEASON = 0.4  # of the best season's share of periods with a sale, that a
 LATEST_START = 1 / 9  # of a year, by which a season may be late, or earlier than it ever was
 LEAST_OPEN_RATIO = 0.15  # of an open period. Dividing by less would turn noise into demand
 LEAST_SHAPE = 0.1  # of the mean open period, for the same reason
+RHYTHM_EVIDENCE = 9.0  # as CLOSED_EVIDENCE, for sales in every so many periods. Eight quarters do
 
 # Launches and ends
 BRISK = 3.0  # units a period, under which zeros are to be expected

@@ -18,7 +18,7 @@ from temporal_hts.models.changes.notes import dated_note
 from temporal_hts.models.cleaning import Cleaned
 from temporal_hts.models.cycles import CYCLES, week_and_year
 from temporal_hts.models.decomposition import season_means
-from temporal_hts.models.seasons import never_sold
+from temporal_hts.models.seasons import closed_seasons, never_sold
 from temporal_hts.notes import Note
 from temporal_hts.panel.batch import Ahead, Batch
 from temporal_hts.tuning.history import LATEST_START, LEAST_OPEN_RATIO
@@ -66,6 +66,23 @@ def without_closed_weekdays(batch: Batch) -> Cleaned:
     y = np.where(closed[:, phases], np.nan, y)
     ratios = np.maximum(np.tile(season_means(y, day), week // day), LEAST_OPEN_RATIO) * ~closed
     return divided(batch, rows, y, ratios[:, phases], ratios, week)
+
+
+def without_empty_seasons(batch: Batch) -> Cleaned:
+    """Set aside the months, weekdays or hours in which a series never sells.
+
+    A model without seasons would spread the demand over those too, and a plan would then lose it.
+    """
+    closed = closed_seasons(batch)
+    rows = np.flatnonzero(closed.any(axis=1))
+    return without_phases(batch, rows, closed[rows]) if len(rows) else Cleaned(batch)
+
+
+def without_phases(batch: Batch, rows: Ints, closed: Mask) -> Cleaned:
+    """`closed` has a column for each phase of a cycle that starts with the batch."""
+    ratios, cycle = 1.0 * ~closed, closed.shape[1]
+    past = ratios[:, np.arange(batch.values.shape[1]) % cycle]
+    return divided(batch, rows, batch.values[rows], past, ratios, cycle)
 
 
 class OpenSeasons:

@@ -6,11 +6,16 @@ from functools import partial
 import numpy as np
 
 from temporal_hts.auto.history.absences import after_absence
-from temporal_hts.auto.history.closures import OpenSeasons, without_closed_weekdays
+from temporal_hts.auto.history.closures import (
+    OpenSeasons,
+    without_closed_weekdays,
+    without_empty_seasons,
+)
 from temporal_hts.auto.history.gross_errors import without_gross_errors
 from temporal_hts.auto.history.life import after_pilot, chance_alive, endings, from_launch, lives_of
 from temporal_hts.auto.history.lumps import at_present_size
 from temporal_hts.auto.history.returns import net_returns
+from temporal_hts.auto.history.rhythms import in_rhythm
 from temporal_hts.auto.routing import ClassifiedFit
 from temporal_hts.models.changes.cleaning import without_changes
 from temporal_hts.models.cleaning import Cleaned
@@ -31,7 +36,8 @@ def read_history(batch: Batch, pool: SparsePrior | None = None) -> Cleaned:
 
     cleaned = net_returns(batch).then(without_gross_errors).then(without_closed_weekdays)
     seasons = OpenSeasons(cleaned.batch)
-    cleaned = cleaned.then(seasons.alone).then(from_launch).then(after_pilot).then(after_absence)
+    cleaned = cleaned.then(seasons.alone).then(in_rhythm).then(without_empty_seasons)
+    cleaned = cleaned.then(from_launch).then(after_pilot).then(after_absence)
     ended, since, notes = endings(cleaned.batch, unrecorded)
     cleaned = cleaned.then(
         partial(without_changes, wanted=~ended, least_step=LEAST_STEP, shocks=True)
