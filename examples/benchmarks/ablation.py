@@ -139,6 +139,8 @@ CHANGES = {
     },
     "history": {
         "netting returns": (skipped(f"{READING}.net_returns"), MESSY),
+        "the latest episode": (history(EPISODE_EVIDENCE=inf), ALL),
+        "standing orders": (history(RHYTHM_EVIDENCE=inf), MESSY),
         "gross errors": (skipped(f"{READING}.without_gross_errors"), ALL),
         "closed weekdays": (skipped(f"{READING}.without_closed_weekdays"), MESSY),
         "closed seasons": (

@@ -1,12 +1,14 @@
 """The default forecaster: it routes each series to the combination of models that suits it."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from temporal_hts.arrays import Ints
 from temporal_hts.auto.history.reading import read_history
 from temporal_hts.auto.history.returns import net_returns
+from temporal_hts.auto.history.rhythms import in_monthly_rhythm
 from temporal_hts.auto.pooling import Pool, pool_of, pooled_rows
 from temporal_hts.auto.routing import auto_fit
 from temporal_hts.effects.design import has_effects
@@ -33,6 +35,8 @@ class Auto(Model):
             `fitted.model.pool` to get the same results from any subset of that panel.
         aggregate: Whether it fits a temporal hierarchy of its own. Plans and `THieF` turn this
             off, since they fit the coarser levels themselves and reconcile once.
+        standing_orders: Whether demand that keeps to a rhythm is forecast on its dates, or spread
+            evenly. Reorder points turn this off, since a point stays in use after its dates.
 
     Examples:
         >>> sales = [10, 20, 30, 20] * 4 + [10, 2000, 30, 20]  # with a typing error
@@ -42,6 +46,7 @@ class Auto(Model):
 
     pool: Pool | None = None
     aggregate: bool = True
+    standing_orders: bool = True
 
     takes_regressors = True
 
@@ -53,7 +58,7 @@ class Auto(Model):
             )
 
     def learn(self, batch: Batch) -> Model:
-        return replace(self, pool=self.pool or pool_of(batch, _cleaned))
+        return replace(self, pool=self.pool or pool_of(batch, self._cleaned))
 
     @property
     def learns(self) -> bool:
@@ -63,7 +68,7 @@ class Auto(Model):
         return np.unique(np.concatenate(pooled_rows(batch)))
 
     def clean(self, batch: Batch) -> Cleaned:
-        return _cleaned(batch, self.pool or Pool())
+        return self._cleaned(batch, self.pool or Pool())
 
     def estimate(self, batch: Batch) -> Fit:
         return auto_fit(batch, self.pool or Pool(), self.aggregate)
@@ -80,10 +85,10 @@ class Auto(Model):
     def at_one_level(self) -> Model:
         return replace(self, aggregate=False)
 
-
-def _cleaned(batch: Batch, pool: Pool) -> Cleaned:
-    """Effects go before the rest, so that a promotion is taken for no gross error or shock."""
-    if not has_effects(batch):
-        return read_history(batch, pool)
-    plain = net_returns(batch).then(lambda own: without_effects(own, pool.effects))
-    return plain.then(lambda own: read_history(own, pool))
+    def _cleaned(self, batch: Batch, pool: Pool) -> Cleaned:
+        """Effects go before the rest, so that a promotion is taken for no gross error or shock."""
+        read = partial(read_history, pool=pool, standing_orders=self.standing_orders)
+        if not has_effects(batch):
+            return read(batch)
+        plain = net_returns(batch).then(in_monthly_rhythm if self.standing_orders else Cleaned)
+        return plain.then(lambda own: without_effects(own, pool.effects)).then(read)

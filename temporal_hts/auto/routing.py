@@ -87,6 +87,8 @@ def _routed_fit(batch: Batch, pool: Pool, aggregate: bool) -> Fit:
         sparse[sparse] = ~has_season(batch.take(sparse), SPARSE_SEASON_SCORE)
     frequent = (demands.interval <= STEADY_INTERVAL) & (demands.count >= STEADY_DEMANDS)
     regular = sparse & frequent & (demands.total >= BRISK * demands.periods)
+    if batch.season_length in CYCLES:  # a few quiet days or weeks say little of a monthly order
+        regular |= sparse & (demands.interval > STEADY_INTERVAL) & (demands.count >= 3)
     if regular.any():
         regular[regular] = _has_steady_chance(batch.take(regular), pool)
     # A long history with few values has had a closed season divided out, and shows no other.

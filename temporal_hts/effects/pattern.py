@@ -14,6 +14,7 @@ from temporal_hts.effects.design import Design, by_place, has_effects
 from temporal_hts.effects.estimation import Backfit, Sample, fit, shut_periods, shut_terms
 from temporal_hts.effects.features import SECONDARY, Feature
 from temporal_hts.effects.prior import EffectPrior
+from temporal_hts.effects.terms import OF_OCCASIONS
 from temporal_hts.models.cleaning import Cleaned
 from temporal_hts.notes import Note, noted
 from temporal_hts.panel.batch import Ahead, Batch, Regressors
@@ -24,6 +25,7 @@ from temporal_hts.tuning.effects import (
     PAST_PRECEDENT,
     PLAIN_SHARE,
     PLAUSIBLE_LIFT,
+    RARE_SALES,
 )
 
 _WIDEST = 6.0  # the logarithm of the largest multiplier of one regressor
@@ -61,6 +63,7 @@ class SeriesEffects:
         sample.values[closed] = np.nan
         fitted = fit(batch, design, sample, prior, terms)
         found, covariances = fitted.estimates, fitted.covariances
+        found.effects[np.ix_(_sells_rarely(batch, sample), ~terms.of_family(*OF_OCCASIONS))] = 0.0
         slopes = _with_plain_model(fitted, covariances, _in_line(fitted, covariances, prior))
         own = cls(
             design,
@@ -184,6 +187,13 @@ def _typical(scale: Floats, batch: Batch) -> Floats:
     seen = ~np.isnan(batch.values) & (scale > 0)
     means = ((scale * seen) @ recency + 1e-12) / (seen @ recency + 1e-12)
     return np.where(np.abs(np.log(means)) > NEAR_ONE, means, 1.0)[:, None]
+
+
+def _sells_rarely(batch: Batch, sample: Sample) -> Mask:
+    """Too rarely, while on sale, to bear out multipliers for dates, which would lose demand."""
+    silent = batch.observed - (sample.values >= 0).sum(axis=1)
+    periods = batch.values.shape[1] - batch.first - silent
+    return np.asarray((sample.values > 0).sum(axis=1) < RARE_SALES * periods)
 
 
 def _in_line(fitted: Backfit, covariances: Floats, prior: EffectPrior) -> Floats:

@@ -152,7 +152,7 @@ def _model(given: ModelLike | None, protection: Floats) -> Model:
     model = Auto() if given is None else as_model(given)
     if isinstance(model, ADIDA) and isinstance(model.factor, str) and model.factor == "lead_time":
         return replace(model, factor=np.maximum(np.ceil(protection), 1))
-    return model
+    return replace(model, standing_orders=False) if isinstance(model, Auto) else model
 
 
 def _totals(forecast: Forecast) -> dict[str, Array]:

@@ -9,6 +9,14 @@ RETURN_UNUSUAL_ORDER = 2.0  # times the next largest of those periods
 RETURN_GROSS = 10.0  # times the largest demand, from which a negative value is an error
 RETURN_ROUTINE = 0.05  # the share of negative periods from which returns are part of the level
 
+# The latest episode
+EPISODE_WEEKS, EPISODE_MONTHS = 16, 12  # the last ones, whose median is the usual level
+EPISODE_EDGE = 1.7  # times that level, up or down, from which a period is a part of it
+EPISODE_ECHO = 1.5  # the same for its like a year before, and for the periods since it ended
+EPISODE_EVIDENCE = 3.0  # times the noise before it, in logarithms
+EPISODE_FLOOR = 0.1  # of the level, which stands in for anything less in logarithms
+LEAST_EPISODE = 2.5  # times the level, up or down, of a burst or a slump as a whole
+
 # Gross errors
 SUSPECT = 2.5  # times the mean step, the suspect's own included
 GROSS = 10.0  # times the mean step between other values
@@ -37,6 +45,7 @@ LATEST_START = 1 / 9  # of a year, by which a season may be late, or earlier tha
 LEAST_OPEN_RATIO = 0.15  # of an open period. Dividing by less would turn noise into demand
 LEAST_SHAPE = 0.1  # of the mean open period, for the same reason
 RHYTHM_EVIDENCE = 9.0  # as CLOSED_EVIDENCE, for sales in every so many periods. Eight quarters do
+MOST_ORDER_DAYS = 8  # of a month, for orders that keep to those
 
 # Launches and ends
 BRISK = 3.0  # units a period, under which zeros are to be expected
@@ -83,6 +92,7 @@ LEAST_DEMANDS = 8  # from which sizes are regressed
 LEAST_SIZES = 3  # demands that show a new size
 LEAST_SIZE_STEP = math.log(2.0)  # the drift follows a smaller one
 SIZE_STEP_EVIDENCE = 3.0  # the logarithm of the odds on a step
+FREQUENCY_EVIDENCE = 3.0  # standard errors, by which orders must become rarer as they grow
 SIZE_STEP = 1.7  # the prior's standard deviation of a step
 SIZE_DRIFT = 0.15  # and of a year's growth
 SIZE_WAVE = 0.22  # and of the yearly wave's sine and cosine

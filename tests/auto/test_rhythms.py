@@ -17,8 +17,41 @@ def test_a_standing_order_keeps_its_size_and_its_dates(freq, length, interval):
     mean = 300.0 * (np.arange(len(dates)) % interval == 1)
     history = counts(mean[:length])
     np.testing.assert_allclose(ahead(dates, history), mean[length:], rtol=0.1)
-    alone = th.Auto().fit(table(history, freq)).forecast(2 * interval).mean
-    np.testing.assert_allclose(alone.ravel(), mean[length:], rtol=0.1)
+    fitted = th.Auto().fit(table(history, freq))
+    assert fitted.notes["detail"].iloc[-1].startswith(f"is ordered once in {interval} ")
+    np.testing.assert_allclose(fitted.forecast(2 * interval).mean.ravel(), mean[length:], rtol=0.1)
+
+
+@pytest.mark.parametrize("strays", [0, 0.3])
+@pytest.mark.parametrize("length", [400, 1100])
+@pytest.mark.parametrize(
+    "due",
+    [
+        lambda d: d.day.isin([1, 15]),
+        lambda d: d.is_month_end,
+        lambda d: d.isin(pd.date_range(d[0], d[-1], freq="BMS")),
+        lambda d: d.isin(pd.date_range(d[0], d[-1], freq="BME")),
+    ],
+)
+def test_a_monthly_order_in_data_by_day(due, length, strays):
+    dates = pd.date_range("2021-02-10", periods=length + 90)
+    mean = np.where(due(dates), 500, strays)
+    np.testing.assert_allclose(ahead(dates, counts(mean[:length])), mean[length:], 0.3, 0.01)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_monthly_order_on_any_day_keeps_its_total(seed):
+    dates = pd.date_range("2021-01-01", periods=900 + 7 * seed + 91)
+    firsts = np.flatnonzero(dates.day == 1)[:-1]
+    orders = np.zeros(len(dates))
+    orders[firsts + np.random.default_rng(seed).integers(0, 20, len(firsts))] = 500
+    assert ahead(dates, orders[:-91]).sum() == pytest.approx(1500, rel=0.35)
+
+
+@pytest.mark.parametrize("length", [60, 61, 62])
+def test_a_reorder_point_covers_a_standing_order_whenever_it_is_set(length):
+    orders = table(counts(30 * (np.arange(length) % 3 == 0)), "W")
+    assert th.reorder_points(orders, 1)["reorder_point"].item() >= 30
 
 
 def test_a_standing_order_that_has_stopped_has_ended():
@@ -31,7 +64,12 @@ def test_a_standing_order_that_has_stopped_has_ended():
 def test_chance_makes_no_rhythm(chance):
     rng = np.random.default_rng(0)
     notes = th.Auto().fit(9.0 * (rng.random((1000, 40)) < chance)).notes
-    assert notes["detail"].str.contains("rhythm").sum() <= 1
+    assert (notes["note"] == "rhythm").sum() <= 1
+    days = pd.DataFrame(
+        9.0 * (rng.random((300, 200)) < chance / 4), pd.date_range("2020", periods=300)
+    )
+    notes = th.Auto().fit(days.add_prefix("part ")).notes
+    assert "rhythm" not in set(notes["note"])
 
 
 @pytest.mark.parametrize(
@@ -51,3 +89,10 @@ def test_no_model_loses_demand_to_the_periods_that_never_sell(
     plan = th.forecast(pd.concat(shops), 12, model=model, structure=structure).to_frame()
     own = plan[(plan["shop"] == "0") & (plan["level"] == plan["level"].iloc[0])]
     np.testing.assert_allclose(own["forecast"], mean[length:], rtol=0.15)
+
+
+@pytest.mark.parametrize("monthly", [np.arange(60) < 36, np.arange(60) > 39])
+def test_a_change_between_monthly_and_quarterly_orders_is_no_change_in_demand(monthly):
+    dates = pd.date_range("2020-01-01", periods=60, freq="MS")
+    mean = np.where(monthly, 100, 300 * (np.arange(60) % 3 == 0))
+    assert ahead(dates, counts(mean[:48])).sum() == pytest.approx(1200, rel=0.2)

@@ -9,11 +9,18 @@ from temporal_hts.compute.jit import kernel
 from temporal_hts.models.changes.notes import dated_note
 from temporal_hts.models.cleaning import Cleaned
 from temporal_hts.models.cycles import week_and_year
+from temporal_hts.models.intermittent.classes import Demands
 from temporal_hts.panel.batch import Batch
 from temporal_hts.panel.launch import implausible_wait
-from temporal_hts.tuning.history import LEAST_ABSENCE_IN_YEARS, LEAST_SALES_SINCE, RETURN_INTERVAL
+from temporal_hts.tuning.history import (
+    BRISK,
+    LEAST_ABSENCE_IN_YEARS,
+    LEAST_SALES_SINCE,
+    LEAST_SILENCE,
+    RETURN_INTERVAL,
+)
 
-_WEEKS, _DAYS = 52, 366  # periods in a year
+_MONTHS, _WEEKS, _DAYS = 12, 52, 366  # periods in a year
 
 
 def after_absence(batch: Batch) -> Cleaned:
@@ -22,14 +29,18 @@ def after_absence(batch: Batch) -> Cleaned:
     They show that it was not on sale, and say nothing of its demand while it is.
     """
     year = week_and_year(batch.season_length)[1]
-    rows = np.flatnonzero((batch.lowest == 0) & (_WEEKS <= year <= _DAYS))
+    rows = np.flatnonzero((batch.lowest == 0) & (_WEEKS <= year <= _DAYS or year == _MONTHS))
     if len(rows) == 0:
         return Cleaned(batch)
     values, found = batch.values[rows], np.zeros((4, len(rows)), np.int64)
-    _set_aside(values, round(LEAST_ABSENCE_IN_YEARS * year), found)
+    _set_aside(values, max(round(LEAST_ABSENCE_IN_YEARS * year), LEAST_SILENCE), found)
     back, zeros, sales, periods = found
     able = (sales >= LEAST_SALES_SINCE) & (periods <= RETURN_INTERVAL * sales) & (zeros > 0)
     able[able] = implausible_wait(zeros[able], sales[able] - 1, periods[able] - 1)
+    if year == _MONTHS:  # slow parts do that by chance, so it must be a brisk seller's only pause
+        left = Demands(values)
+        able = (left.count == left.periods) & (left.total >= BRISK * left.count) & (sales >= 2)
+        able &= (left.count > year + sales) & (left.periods + zeros == batch.observed[rows])
     if not able.any():
         return Cleaned(batch)
     cleaned = batch.values.copy()

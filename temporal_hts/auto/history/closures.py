@@ -4,8 +4,10 @@ The pattern of the open periods is divided out with them. The open periods may b
 model to learn it, and a coarser level would otherwise see each opening as a step.
 """
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -23,10 +25,12 @@ from temporal_hts.notes import Note
 from temporal_hts.panel.batch import Ahead, Batch
 from temporal_hts.tuning.history import LATEST_START, LEAST_OPEN_RATIO
 
+Phases: TypeAlias = Callable[[Ints], Ints]  # where in a cycle each position lies
+
 
 @dataclass(frozen=True, eq=False)
 class Opening:
-    """A pattern that repeats every `cycle` periods, for some `rows` of `count` series.
+    """A pattern with a ratio for each phase of a cycle, for some `rows` of `count` series.
 
     Attributes:
         coming: The ratios of the next cycle's steps, where those are not the usual ones.
@@ -35,17 +39,22 @@ class Opening:
     count: int
     rows: Ints
     ratios: Floats
-    cycle: float
+    phases: Phases
     length: int
     coming: Floats | None = None
 
     def ahead(self, ahead: Ahead) -> dict[Hashable, Floats]:
         multipliers = np.ones((self.count, ahead.horizon))
-        phases = year_phases(self.length + np.arange(ahead.horizon), self.cycle)
+        phases = self.phases(self.length + np.arange(ahead.horizon))
         multipliers[self.rows] = self.ratios[:, phases]
         if self.coming is not None:
             multipliers[self.rows, : self.coming.shape[1]] = self.coming[:, : ahead.horizon]
         return {SEASON: multipliers}
+
+
+def every(cycle: float) -> Phases:
+    """Those of a cycle of so many periods, which starts with the history."""
+    return partial(year_phases, cycle=cycle)
 
 
 def without_closed_weekdays(batch: Batch) -> Cleaned:
@@ -65,7 +74,7 @@ def without_closed_weekdays(batch: Batch) -> Cleaned:
     phases = np.arange(y.shape[1]) % week
     y = np.where(closed[:, phases], np.nan, y)
     ratios = np.maximum(np.tile(season_means(y, day), week // day), LEAST_OPEN_RATIO) * ~closed
-    return divided(batch, rows, y, ratios[:, phases], ratios, week)
+    return divided(batch, rows, y, ratios[:, phases], ratios, every(week))
 
 
 def without_empty_seasons(batch: Batch) -> Cleaned:
@@ -75,14 +84,11 @@ def without_empty_seasons(batch: Batch) -> Cleaned:
     """
     closed = closed_seasons(batch)
     rows = np.flatnonzero(closed.any(axis=1))
-    return without_phases(batch, rows, closed[rows]) if len(rows) else Cleaned(batch)
-
-
-def without_phases(batch: Batch, rows: Ints, closed: Mask) -> Cleaned:
-    """`closed` has a column for each phase of a cycle that starts with the batch."""
-    ratios, cycle = 1.0 * ~closed, closed.shape[1]
-    past = ratios[:, np.arange(batch.values.shape[1]) % cycle]
-    return divided(batch, rows, batch.values[rows], past, ratios, cycle)
+    if len(rows) == 0:
+        return Cleaned(batch)
+    ratios, phases = np.where(closed[rows], 0.0, 1.0), every(closed.shape[1])
+    past = ratios[:, phases(np.arange(batch.values.shape[1]))]
+    return divided(batch, rows, batch.values[rows], past, ratios, phases)
 
 
 class OpenSeasons:
@@ -122,7 +128,7 @@ class OpenSeasons:
         ahead = year_phases(y.shape[1] + np.arange(chance.shape[1]), self.year)
         early = self._opened_early(y, chance[:, self.phases[-1]], chance[:, ahead])
         coming = np.where(early, shape[:, ahead], ratios[:, ahead])
-        return divided(batch, rows, y, past, ratios, self.year, coming)
+        return divided(batch, rows, y, past, ratios, every(self.year), coming)
 
     def _opened_early(self, y: Floats, now: Floats, chance: Floats) -> Mask:
         """The steps from now to the height of a season that has begun sooner than in other years.
@@ -143,13 +149,13 @@ def divided(
     y: Floats,
     past: Floats,
     ratios: Floats,
-    cycle: float,
+    phases: Phases,
     coming: Floats | None = None,
 ) -> Cleaned:
     """The batch with `y / past` at its `rows`, whose forecasts are multiplied by `ratios`."""
     values, scale = batch.values.copy(), np.ones_like(batch.values)
     values[rows], scale[rows] = y / np.where(past > 0, past, np.nan), past
-    opening = Opening(len(batch), rows, ratios, cycle, values.shape[1], coming)
+    opening = Opening(len(batch), rows, ratios, phases, values.shape[1], coming)
     return Cleaned(replace(batch, values=values), scale=scale, patterns=(opening,))
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from temporal_hts.arrays import Mask
-from temporal_hts.auto.history.closures import divided
+from temporal_hts.auto.history.closures import divided, every
 from temporal_hts.models.changes.sizes import size_trends, year_wave
 from temporal_hts.models.changes.view import views
 from temporal_hts.models.cleaning import Cleaned
@@ -36,4 +36,4 @@ def at_present_size(batch: Batch, wanted: Mask) -> Cleaned:
     rows, years = view.rows[moves], np.arange(length) / year
     past = np.exp(drift[moves] * (years - years[-1]) + wave[moves] @ year_wave(years))
     ratios = np.exp(wave[moves] @ year_wave(np.arange(size) / size))
-    return divided(batch, rows, batch.values[rows], past, ratios, year)
+    return divided(batch, rows, batch.values[rows], past, ratios, every(year))

@@ -116,7 +116,7 @@ def _quiet_arcs(sales: Ints, seen: Ints, arcs: Ints) -> int:
 
 
 @helper
-def log_choose(n: int, k: int) -> float:
+def _log_choose(n: int, k: int) -> float:
     return math.lgamma(n + 1.0) - math.lgamma(k + 1.0) - math.lgamma(n - k + 1.0)
 
 
@@ -145,7 +145,7 @@ def _close_arcs(sales: Ints, seen: Ints, arcs: Ints, closed: Mask) -> tuple[floa
             for phase in range(begin, begin + length):
                 closed[phase % size] = True
     if shut:
-        evidence += log_choose(periods, hits) - log_choose(periods - shut, hits)
+        evidence += _log_choose(periods, hits) - _log_choose(periods - shut, hits)
     return evidence, hits, periods - shut - hits
 
 

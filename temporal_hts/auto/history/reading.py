@@ -11,6 +11,7 @@ from temporal_hts.auto.history.closures import (
     without_closed_weekdays,
     without_empty_seasons,
 )
+from temporal_hts.auto.history.episodes import without_latest_episode
 from temporal_hts.auto.history.gross_errors import without_gross_errors
 from temporal_hts.auto.history.life import after_pilot, chance_alive, endings, from_launch, lives_of
 from temporal_hts.auto.history.lumps import at_present_size
@@ -24,7 +25,9 @@ from temporal_hts.panel.batch import Batch
 from temporal_hts.tuning.history import LEAST_STEP
 
 
-def read_history(batch: Batch, pool: SparsePrior | None = None) -> Cleaned:
+def read_history(
+    batch: Batch, pool: SparsePrior | None = None, *, standing_orders: bool = True
+) -> Cleaned:
     """Set aside what is no guide to the future, and bring the rest to the present level.
 
     Each reading rests on those before it. A winter without sales is no end once the season is
@@ -34,9 +37,13 @@ def read_history(batch: Batch, pool: SparsePrior | None = None) -> Cleaned:
     if batch.ignored is not None:
         unrecorded &= ~batch.ignored
 
-    cleaned = net_returns(batch).then(without_gross_errors).then(without_closed_weekdays)
+    cleaned = net_returns(batch).then(without_latest_episode)
+    cleaned = cleaned.then(without_gross_errors).then(without_closed_weekdays)
+    cleaned = cleaned.then(in_rhythm if standing_orders else Cleaned)
     seasons = OpenSeasons(cleaned.batch)
-    cleaned = cleaned.then(seasons.alone).then(in_rhythm).then(without_empty_seasons)
+    cleaned = cleaned.then(seasons.alone).then(
+        without_empty_seasons if standing_orders else Cleaned
+    )
     cleaned = cleaned.then(from_launch).then(after_pilot).then(after_absence)
     ended, since, notes = endings(cleaned.batch, unrecorded)
     cleaned = cleaned.then(

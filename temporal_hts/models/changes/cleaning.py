@@ -36,7 +36,7 @@ def find_changes(batch: Batch, wanted: Mask, least_step: float) -> tuple[Shocks,
         steps.append(find_steps(batch.values, view, covered, least_step))
         lumpy[steps[-1].rows] = lumpy[passing.rows] = False
     for view in views(batch, lumpy, least_step, of_sizes=True):
-        steps.append(size_steps(view, least_step))
+        steps.append(size_steps(batch.values, view, least_step))
     return (
         Shocks(*map(np.concatenate, zip(*shocks, strict=True))),
         Steps(*map(np.concatenate, zip(*steps, strict=True))),
@@ -58,9 +58,11 @@ def without_changes(batch: Batch, wanted: Mask, least_step: float, *, shocks: bo
 
 
 def _step_notes(batch: Batch, steps: Steps) -> list[Note]:
-    notes, percent = [], np.rint(100 * np.abs(steps.ratios - 1))
+    percent, same = np.rint(100 * np.abs(steps.ratios - 1)), steps.ratios == 1
+    detail = "has been ordered in other lots since {date}, and what came before is set aside"
+    notes = dated_note(batch, "step", detail, steps.rows[same], steps.starts[same])
     for rose, restarts in product((True, False), repeat=2):
-        own = ((steps.ratios > 1) == rose) & (steps.restarts == restarts)
+        own = ((steps.ratios > 1) == rose) & (steps.restarts == restarts) & ~same
         detail = (
             f"demand {'rose' if rose else 'fell'} by {{count}}% from {{date}}, and what came "
             f"before is {'set aside' if restarts else 'scaled to match'}"

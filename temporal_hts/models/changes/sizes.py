@@ -13,9 +13,11 @@ from temporal_hts.compute.jit import helper, kernel
 from temporal_hts.models.changes.steps import Steps
 from temporal_hts.models.changes.view import View
 from temporal_hts.tuning.history import (
+    FREQUENCY_EVIDENCE,
     LEAST_DEMANDS,
     LEAST_SIZE_STEP,
     LEAST_SIZES,
+    OWN_SHARE,
     SIZE_DRIFT,
     SIZE_NOISE,
     SIZE_ODDS,
@@ -28,10 +30,25 @@ _TERMS = 4  # a constant, years before the end, and the wave's cosine and sine
 _MOST_STEPS = 2
 
 
-def size_steps(view: View, least_ratio: float) -> Steps:
-    """The steps in a view of sizes. Each is dated by its first demand."""
-    found, _ = _fitted(view, math.log(least_ratio))
-    return Steps.of(view.rows, found)
+def size_steps(y: Floats, view: View, least_ratio: float) -> Steps:
+    """The steps in a view of sizes. Each is dated by its first demand.
+
+    Orders may have grown as they became rarer, or the other way round. That is no change in demand,
+    so such a step has a ratio of 1, and the history restarts at it.
+    """
+    steps = Steps.of(view.rows, _fitted(view, math.log(least_ratio))[0])
+    own, since = y[steps.rows], np.arange(y.shape[1]) >= steps.stops[:, None]
+    before = ~since & np.logical_or.accumulate(own > 0, axis=1)
+    (old, early), (new, late) = (
+        [(x & own_time).sum(axis=1) for x in (own > 0, own >= 0)] for own_time in (before, since)
+    )
+    share, change = (old + new) / (early + late), np.log(new / late * early / old)
+    variance = share * (1 - share) * (1 / early + 1 / late)
+    offset = change / np.log(steps.ratios) < -OWN_SHARE
+    offset &= (new / late - old / early) ** 2 > FREQUENCY_EVIDENCE**2 * variance
+    return steps._replace(
+        ratios=np.where(offset, 1.0, steps.ratios), restarts=steps.restarts | offset
+    )
 
 
 def size_trends(view: View) -> tuple[Floats, Floats]:

@@ -256,7 +256,7 @@ def _find(y: Floats, view: View, shocks: Mask, least: float, found: Floats) -> N
 
             step, windows = _transition(level, n, edge, window, white, scratch)
             low, start, stop, high = windows
-            if not abs(step) >= max(least, LARGE_STEP * (n - edge < 3)):
+            if n - stop < shortest or not abs(step) >= max(least, LARGE_STEP * (n - edge < 3)):
                 continue
             usual = max(_usual_contrast(contrasts, n, windows, window, scratch), white)
             local = _noise(level, low, start) ** 2 / (start - low)
