@@ -59,6 +59,16 @@ class LevelForecasts:
     def floored(self, series: Mask) -> "LevelForecasts":
         return replace(self, distributions=tuple(d.floored(series) for d in self.distributions))
 
+    def noisier(self, factors: Floats, timeline: Timeline) -> "LevelForecasts":
+        """The same if each series' errors at the finest level were so many times as large."""
+        *coarser, finest = self.distributions
+        finest = replace(finest, errors=finest.errors.scaled(factors[:, None]))
+        residuals = self.residuals.copy()
+        residuals[:, timeline.hierarchy.uppers :] *= factors[:, None, None]
+        size = (self.earlier.size * factors[:, None]).astype(np.float32)
+        earlier = replace(self.earlier, size=size)
+        return LevelForecasts((*coarser, finest), residuals, self.notes, earlier)
+
     def by_period(self, stage: int, timeline: Timeline) -> Floats:
         """A stage's forecasts, shared among their periods as the finest forecasts are."""
         finest, edges = self.finest.mean, timeline.stages[stage].ahead

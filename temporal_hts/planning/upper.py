@@ -1,98 +1,30 @@
 """Base forecasts for a whole structure, from the fits of its bottom series."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from threading import Lock
 from typing import TypeAlias
 
 import numpy as np
-from scipy import sparse
 
 from temporal_hts.arrays import Floats, Ints
 from temporal_hts.compute.threads import blocks, each
-from temporal_hts.hierarchy.assortment import Turnover
 from temporal_hts.hierarchy.hierarchy import Hierarchy
-from temporal_hts.hierarchy.history import Sums
+from temporal_hts.metrics import ratio
 from temporal_hts.models.cleaning import Cleaned
 from temporal_hts.models.cycles import LEAST_CYCLES, week_and_year
 from temporal_hts.notes import Note
 from temporal_hts.panel.batch import Ahead, Batch, Regressors
-from temporal_hts.planning.bottom import BaseBlock, BottomFit, BottomSeries, Constraints
+from temporal_hts.planning.bottom import BaseBlock, BottomSeries, Constraints
 from temporal_hts.planning.levels import LevelForecasts, fit_levels, in_rows
 from temporal_hts.planning.models import LevelModels
+from temporal_hts.planning.parents import ParentSums, latest_noise
 from temporal_hts.planning.specification import Specification
 from temporal_hts.planning.twins import shared
 
 UpperFits: TypeAlias = list[tuple[Ints, LevelForecasts]]  # some nodes, and their forecasts
 
 _DISTRUST_OF_YOUNG = 3.0  # under seasonal churn it cut the total's error by two thirds
-
-
-@dataclass(eq=False)
-class ParentSums:
-    """What some bottom series add to the upper `nodes` that they belong to.
-
-    Attributes:
-        regressors: For each, its sums and its counts over the history and then the horizon.
-        turnover: That of every upper node, if the model says when series began and ended.
-    """
-
-    nodes: Ints
-    sums: Sums
-    regressors: dict[Hashable, tuple[Floats, Floats]]
-    turnover: Turnover | None = None
-
-    @classmethod
-    def of(cls, fit: BottomFit, aggregation: sparse.csc_array) -> "ParentSums":
-        """A bottom series' estimates fill its gaps, so that they leave no dent in a parent."""
-        cleaned, batch = fit.cleaned, fit.cleaned.batch
-        matrix = aggregation[:, batch.ids - aggregation.shape[0]].tocsr()
-        nodes = np.flatnonzero(np.diff(matrix.indptr))
-        members, regressors = (matrix[nodes] != 0).astype(np.float64), {}
-        for name, past in batch.regressors.items():
-            # Every child counts alike: weights from sales would let the future leak in.
-            x = np.hstack([past, fit.ahead.regressors[name]])
-            regressors[name] = members @ np.nan_to_num(x), members @ ~np.isnan(x)
-        values, turnover = fit.finest.values, None
-        if cleaned.for_parents is not None:
-            turnover = Turnover.of(matrix, values, cleaned.for_parents)
-        if cleaned.is_settled.any():
-            values = np.where(cleaned.is_settled[:, None], np.nan, values)
-        sums = Sums.of(matrix[nodes], values, fit.finest.estimates)
-        return cls(nodes, sums, regressors, turnover)
-
-    @classmethod
-    def empty(cls, nodes: Ints, length: int) -> "ParentSums":
-        shape = len(nodes), length
-        return cls(nodes, Sums(np.zeros(shape), *np.zeros((2, *shape), np.float32)), {})
-
-    def add(self, other: "ParentSums") -> None:
-        """Add, in place, the sums of other series, whose nodes are among these."""
-        rows = np.searchsorted(self.nodes, other.nodes)
-        pairs = list(zip(self.sums, other.sums, strict=True))
-        for name, (sums, counts) in other.regressors.items():
-            if name not in self.regressors:
-                shape = len(self.nodes), sums.shape[1]
-                self.regressors[name] = np.zeros(shape), np.zeros(shape)
-            pairs += zip(self.regressors[name], (sums, counts), strict=True)
-        for total, more in pairs:
-            total[rows] += more
-        if other.turnover is not None:
-            own = self.turnover
-            self.turnover = other.turnover if own is None else own.plus(other.turnover)
-
-    def history(self, season_length: int) -> Floats:
-        """Upper nodes by periods, once the sums are of all of them."""
-        values = self.sums.history()
-        if self.turnover is not None:
-            changed = np.flatnonzero(self.turnover.changed())
-            year = max(round(week_and_year(season_length)[1]), 1)
-            for block in (
-                blocks(len(changed), len(changed) * values.shape[1]) if len(changed) else ()
-            ):
-                rows = changed[block]
-                values[rows] = self.turnover.like_for_like(rows, values[rows], year)
-        return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,11 +75,13 @@ class UpperSeries:
     """Some or all of a structure's upper nodes, as models see them.
 
     Attributes:
+        unseen: The variance that each lacks in a usual period, since its children have gaps.
         dated: Whether it is known when their children began.
     """
 
     batch: Batch
     ahead: Ahead
+    unseen: Floats
     dated: bool
 
     @classmethod
@@ -166,10 +100,13 @@ class UpperSeries:
                 x = np.where(counts > 0, totals / divisor, np.nan)
                 past[name], future[name] = np.hsplit(x, [values.shape[1]])
         batch = Batch(values, season, spec.keys, np.arange(spec.uppers), past, grid=grid)
-        return cls(batch, Ahead(timeline.reach, future, grid), parents.turnover is not None)
+        unseen, dated = parents.usual_unseen(values), parents.turnover is not None
+        return cls(batch, Ahead(timeline.reach, future, grid), unseen, dated)
 
     def take(self, rows: Ints | slice) -> "UpperSeries":
-        return replace(self, batch=self.batch.take(rows), ahead=self.ahead.take(rows))
+        return UpperSeries(
+            self.batch.take(rows), self.ahead.take(rows), self.unseen[rows], self.dated
+        )
 
     def fit(self, spec: Specification, models: LevelModels) -> UpperFits:
         """Groups are fitted together unless they have models of their own, and twins only once."""
@@ -180,7 +117,12 @@ class UpperSeries:
             group, rows = task
             _, first, fit = np.unique(twins[rows], return_index=True, return_inverse=True)
             own = self.take(rows[first])
-            levels = fit_levels(models, group, Cleaned(own.batch), own.ahead, spec.timeline)[0]
+            levels, finest = fit_levels(models, group, Cleaned(own.batch), own.ahead, spec.timeline)
+            if own.unseen.any():
+                seen = latest_noise(finest.values, finest.estimates)
+                levels = levels.noisier(
+                    np.sqrt(1 + np.nan_to_num(ratio(own.unseen, seen))), spec.timeline
+                )
             levels = _wary_of_the_young(levels, own.batch) if self.dated else levels
             return self.batch.ids[rows], shared(levels, first, fit)
 

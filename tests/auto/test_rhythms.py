@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from making import ahead, counts, table
+from making import ahead, counts, finest, noisy, table
 
 import temporal_hts as th
 
@@ -96,3 +96,22 @@ def test_a_change_between_monthly_and_quarterly_orders_is_no_change_in_demand(mo
     dates = pd.date_range("2020-01-01", periods=60, freq="MS")
     mean = np.where(monthly, 100, 300 * (np.arange(60) % 3 == 0))
     assert ahead(dates, counts(mean[:48])).sum() == pytest.approx(1200, rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("freq", "length", "due"),
+    [("W", 160, lambda t: t % 3 == 0), ("MS", 48, lambda t: t % 12 < 4)],
+)
+def test_a_parent_does_not_seem_to_know_a_child_that_is_mostly_set_aside(freq, length, due):
+    means = {"large": 3000.0 * due(np.arange(length)), "small": np.full(length, 100.0)}
+    means["other"] = 3 * means["small"]
+    sales = pd.concat(
+        table(counts(noisy(mean, 0.2, n)), freq, item=item)
+        for n, (item, mean) in enumerate(means.items())
+    )
+    widths = []
+    for structure in None, "item":
+        plan = th.forecast(sales, 12, structure=structure, quantiles=[0.1, 0.9], calibrate=False)
+        rows = finest(plan)
+        widths.append((rows["q0.9"] - rows["q0.1"])[rows["item"] == "large"].sum())
+    assert widths[1] == pytest.approx(widths[0], rel=0.15)
