@@ -10,11 +10,12 @@ from temporal_hts.calendar.frequency import DAY
 from temporal_hts.calendar.grid import Grid
 from temporal_hts.distributions.forecast import CALENDAR, LEVEL, product
 from temporal_hts.effects.backfitting import calendar_multipliers
+from temporal_hts.effects.credibility import counts_twice, sells_rarely
 from temporal_hts.effects.design import Design, by_place, has_effects
 from temporal_hts.effects.estimation import Backfit, Sample, fit, shut_periods, shut_terms
 from temporal_hts.effects.features import SECONDARY, Feature
 from temporal_hts.effects.prior import EffectPrior
-from temporal_hts.effects.terms import OF_OCCASIONS
+from temporal_hts.effects.terms import EVENT, OF_OCCASIONS
 from temporal_hts.models.cleaning import Cleaned
 from temporal_hts.notes import Note, noted
 from temporal_hts.panel.batch import Ahead, Batch, Regressors
@@ -25,7 +26,6 @@ from temporal_hts.tuning.effects import (
     PAST_PRECEDENT,
     PLAIN_SHARE,
     PLAUSIBLE_LIFT,
-    RARE_SALES,
 )
 
 _WIDEST = 6.0  # the logarithm of the largest multiplier of one regressor
@@ -63,7 +63,7 @@ class SeriesEffects:
         sample.values[closed] = np.nan
         fitted = fit(batch, design, sample, prior, terms)
         found, covariances = fitted.estimates, fitted.covariances
-        found.effects[np.ix_(_sells_rarely(batch, sample), ~terms.of_family(*OF_OCCASIONS))] = 0.0
+        found.effects[np.ix_(sells_rarely(batch, sample), ~terms.of_family(*OF_OCCASIONS))] = 0.0
         slopes = _with_plain_model(fitted, covariances, _in_line(fitted, covariances, prior))
         own = cls(
             design,
@@ -80,6 +80,12 @@ class SeriesEffects:
         own = replace(
             own, highest=np.log(np.maximum(lifts.max(axis=1, keepdims=True), PLAUSIBLE_LIFT))
         )
+        if design.grid is not None:
+            twice = counts_twice(sample.values / lifts, multipliers[CALENDAR], design.grid)
+            if twice.any():  # the season alone does better, but for events that the caller named
+                own.effects[np.ix_(twice, ~terms.of_family(EVENT))] = 0.0
+                own.slopes[np.ix_(twice, [x.form == "loading" for x in own.features])] = 0.0
+                multipliers = own._multipliers(fitted.features, 0)
         scale = np.broadcast_to(lifts * multipliers.get(CALENDAR, 1.0), closed.shape)
         return own, np.where(closed & ~(batch.values > 0), 0.0, scale)
 
@@ -187,13 +193,6 @@ def _typical(scale: Floats, batch: Batch) -> Floats:
     seen = ~np.isnan(batch.values) & (scale > 0)
     means = ((scale * seen) @ recency + 1e-12) / (seen @ recency + 1e-12)
     return np.where(np.abs(np.log(means)) > NEAR_ONE, means, 1.0)[:, None]
-
-
-def _sells_rarely(batch: Batch, sample: Sample) -> Mask:
-    """Too rarely, while on sale, to bear out multipliers for dates, which would lose demand."""
-    silent = batch.observed - (sample.values >= 0).sum(axis=1)
-    periods = batch.values.shape[1] - batch.first - silent
-    return np.asarray((sample.values > 0).sum(axis=1) < RARE_SALES * periods)
 
 
 def _in_line(fitted: Backfit, covariances: Floats, prior: EffectPrior) -> Floats:

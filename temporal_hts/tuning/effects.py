@@ -39,6 +39,9 @@ TERM_SIZES = (0.1, 0.2, 0.3, 0.25, 0.12, 0.03)  # how that chance is shared, fro
 # that were not given can pass for dates.
 LEAST_OWN_DATES = 3
 RARE_SALES = 0.2  # the share of periods with a sale under which a series has no dates of its own
+# Dates that lift demand by over PEAK_LIFT count twice if, with the mean of the PEAK_DAYS on each
+# side in place of their own level, they would come to DOUBLE_COUNT times what was sold.
+PEAK_LIFT, PEAK_DAYS, DOUBLE_COUNT = 1.5, 14, 1.3
 LEAST_CHANCE = 0.08  # of an effect, roughly and at most, under which a term is left at zero
 POOLED_SCATTER = 3.0  # occurrences' worth of the family's scatter, beside a term's own
 PRIOR_DEGREES = 5.0  # occurrences' worth of the series' noise, beside a family's scatter

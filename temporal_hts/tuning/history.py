@@ -46,6 +46,8 @@ LEAST_OPEN_RATIO = 0.15  # of an open period. Dividing by less would turn noise 
 LEAST_SHAPE = 0.1  # of the mean open period, for the same reason
 RHYTHM_EVIDENCE = 9.0  # as CLOSED_EVIDENCE, for sales in every so many periods. Eight quarters do
 MOST_ORDER_DAYS = 8  # of a month, for orders that keep to those
+LEAST_ORDER_MONTHS = 4  # that must have had one
+MOST_MISSED_ORDERS = 2  # at the end, while small sales go on
 
 # Launches and ends
 BRISK = 3.0  # units a period, under which zeros are to be expected

@@ -115,3 +115,16 @@ def test_a_parent_does_not_seem_to_know_a_child_that_is_mostly_set_aside(freq, l
         rows = finest(plan)
         widths.append((rows["q0.9"] - rows["q0.1"])[rows["item"] == "large"].sum())
     assert widths[1] == pytest.approx(widths[0], rel=0.15)
+
+
+def test_a_fair_in_the_same_week_of_each_year_is_no_monthly_order():
+    dates = pd.date_range("2022-01-01", "2025-09-30")
+    mean = 100.0 * ((dates.month == 8) & (dates.day < 8))
+    assert ahead(dates, counts(mean[:-92])).sum() == pytest.approx(700, rel=0.15)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_small_sales_outlive_the_standing_order_that_they_replaced(seed):
+    dates, days = pd.date_range("2023-01-01", periods=860), np.arange(800)
+    history = counts(np.where(days < 700, 500 * (days % 14 == 0), 8), seed)
+    assert ahead(dates, history).mean() == pytest.approx(8, rel=0.2)

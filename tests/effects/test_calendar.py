@@ -220,3 +220,13 @@ def test_terms_are_their_days_summed_into_periods(freq):
     days = 7 if freq == "W-TUE" else 1
     expected = [i for i, at in enumerate(starts) if 15 in pd.date_range(at, periods=days).day]
     assert terms.periods[own].tolist() == expected
+
+
+@pytest.mark.parametrize("years", [2.3, 3, 4.2])
+@pytest.mark.parametrize("month", [8, 12])
+def test_the_dates_of_a_long_peak_do_not_multiply_its_season(month, years):
+    days = pd.date_range(end="2026-06-28", periods=7 * round(52.18 * years) + 364)
+    mean = pd.Series(np.where(days.month == month, 90.0, 3.0), days).resample("W").sum()
+    plan = ahead(mean.index, noisy(mean[:-52], 0.1))
+    assert plan.sum() == approx(mean[-52:].sum(), rel=0.15)
+    assert plan.max() < 1.5 * mean.max()

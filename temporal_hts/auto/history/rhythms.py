@@ -21,11 +21,18 @@ from temporal_hts.metrics import known_mean
 from temporal_hts.models.changes.notes import periods
 from temporal_hts.models.cleaning import Cleaned
 from temporal_hts.models.cycles import week_and_year
+from temporal_hts.models.intermittent.classes import Demands
 from temporal_hts.notes import Note
 from temporal_hts.panel.batch import Batch
-from temporal_hts.tuning.history import MOST_ORDER_DAYS, RHYTHM_EVIDENCE, STRAY_SALE
+from temporal_hts.tuning.history import (
+    LEAST_ORDER_MONTHS,
+    MOST_MISSED_ORDERS,
+    MOST_ORDER_DAYS,
+    RHYTHM_EVIDENCE,
+    STRAY_SALE,
+)
 
-_DAYS = 31  # the most in a month
+_DAYS = 31  # the most in a month. One more phase holds the days that are not counted
 _EVERY_DAY, _WORKING = "1111111", "1111100"  # from Monday on
 
 
@@ -73,15 +80,16 @@ def in_monthly_rhythm(batch: Batch) -> Cleaned:
         return Cleaned(batch)
     rows, orders = _orders(batch, MOST_ORDER_DAYS / _DAYS)
     ways = [partial(_days_of_month, grid, *way) for way in product((_EVERY_DAY, _WORKING), (0, 1))]
-    evidence, due = np.zeros((len(ways), len(rows))), np.zeros((len(ways), len(rows), _DAYS), bool)
+    evidence = np.zeros((len(ways), len(rows)))
+    due = np.zeros((*evidence.shape, _DAYS + 1), bool)
     series, times = np.nonzero(orders)
     for way, phases in enumerate(ways):
         days = phases(np.arange(orders.shape[1]))
         due[way, series, days[times]] = True
-        own = np.flatnonzero(due[way].sum(axis=1) <= MOST_ORDER_DAYS)
+        own = np.flatnonzero((due[way].sum(axis=1) <= MOST_ORDER_DAYS) & ~due[way, :, _DAYS])
         evidence[way, own] = _evidence(batch.values[rows[own]], orders[own], due[way, own][:, days])
-    counts = due.sum(axis=2)
-    evidence -= _log_choose(_DAYS, counts)  # since any set of so many days would have done
+    counts, evidence = due.sum(axis=2), evidence * _in_most_months(orders, grid)
+    evidence -= _log_choose(_DAYS + 1, counts)  # since any set of so many days would have done
     cleaned = Cleaned(batch)
     detail = "is ordered only on {count} {day|days} of the month, and is forecast for those dates"
     for way, phases in enumerate(ways):
@@ -106,18 +114,30 @@ def _evidence(y: Floats, orders: Mask, due: Mask) -> Floats:
     """The logarithm of the odds against chance, less what is needed.
 
     Of all the ways in which the orders between the first and the last could have fallen, few keep
-    to the periods that are `due`.
+    to the periods that are `due`. There is none for orders that have given way to small sales.
     """
-    between = np.logical_or.accumulate(orders, axis=1) & ~np.isnan(y)
-    between &= np.logical_or.accumulate(orders[:, ::-1], axis=1)[:, ::-1]
+    since = ~np.logical_or.accumulate(orders[:, ::-1], axis=1)[:, ::-1]
+    between = np.logical_or.accumulate(orders, axis=1) & ~since & ~np.isnan(y)
     seen, allowed, count = (
         np.maximum(x.sum(axis=1) - 2, 0) for x in (between, between & due, orders)
     )
-    return _log_choose(seen, count) - _log_choose(allowed, count) - RHYTHM_EVIDENCE
+    lapsed = (since & due).sum(axis=1) * count > MOST_MISSED_ORDERS * allowed
+    lapsed &= (since & (y > 0)).any(axis=1)
+    return ~lapsed * (_log_choose(seen, count) - _log_choose(allowed, count) - RHYTHM_EVIDENCE)
 
 
 def _log_choose(n: Ints | int, k: Ints) -> Floats:
     return np.asarray(-np.log1p(n) - special.betaln(n - k + 1, k + 1))
+
+
+def _in_most_months(orders: Mask, grid: Grid) -> Mask:
+    """Or in every quarter. A fair that fills the same week each year is a season."""
+    months = (grid.starts(np.arange(orders.shape[1])) // DAY).astype("M8[D]").astype("M8[M]")
+    ordered = np.logical_or.reduceat(orders, np.unique(months, return_index=True)[1], axis=1)
+    ordering = Demands(ordered.astype(np.float64))
+    return np.asarray(
+        (ordering.count >= LEAST_ORDER_MONTHS) & (ordering.active <= 3 * ordering.count)
+    )
 
 
 def _days_of_month(grid: Grid, weekdays: str, end: int, positions: Ints) -> Ints:
@@ -125,7 +145,7 @@ def _days_of_month(grid: Grid, weekdays: str, end: int, positions: Ints) -> Ints
     days = (grid.starts(positions) // DAY).astype("M8[D]")
     edges = (days.astype("M8[M]") + end).astype("M8[D]")
     counts = np.busday_count(days + 1 if end else edges, edges if end else days, weekmask=weekdays)
-    return np.where(np.is_busday(days, weekmask=weekdays), counts, _DAYS - 1)
+    return np.where(np.is_busday(days, weekmask=weekdays), counts, _DAYS)
 
 
 @kernel
