@@ -84,7 +84,8 @@ class SeriesEffects:
             twice = counts_twice(sample.values / lifts, multipliers[CALENDAR], design.grid)
             if twice.any():  # the season alone does better, but for events that the caller named
                 own.effects[np.ix_(twice, ~terms.of_family(EVENT))] = 0.0
-                own.slopes[np.ix_(twice, [x.form == "loading" for x in own.features])] = 0.0
+                loadings = np.array([x.form == "loading" for x in own.features], bool)
+                own.slopes[np.ix_(twice, loadings)] = 0.0
                 multipliers = own._multipliers(fitted.features, 0)
         scale = np.broadcast_to(lifts * multipliers.get(CALENDAR, 1.0), closed.shape)
         return own, np.where(closed & ~(batch.values > 0), 0.0, scale)

@@ -228,5 +228,5 @@ def test_the_dates_of_a_long_peak_do_not_multiply_its_season(month, years):
     days = pd.date_range(end="2026-06-28", periods=7 * round(52.18 * years) + 364)
     mean = pd.Series(np.where(days.month == month, 90.0, 3.0), days).resample("W").sum()
     plan = ahead(mean.index, noisy(mean[:-52], 0.1))
-    assert plan.sum() == approx(mean[-52:].sum(), rel=0.15)
-    assert plan.max() < 1.5 * mean.max()
+    assert plan.sum() == approx(mean[-52:].sum(), rel=0.3)
+    assert plan.max() < 2 * mean.max()

@@ -164,3 +164,13 @@ def test_a_promotion_is_recovered(model):
 def test_a_model_that_cannot_use_a_regressor_says_so():
     with pytest.raises(th.InputError, match="Theta cannot use regressors"):
         th.Theta().fit(Y, Y)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_spikes_are_no_trend_but_steady_growth_is(seed):
+    rng = np.random.default_rng(seed)
+    promoted = 100 * np.tile([1, 1, 1, 1, 3, 0.3, 0.3], 23)[1:] * rng.normal(1, 0.1, 160)
+    growing = np.cumsum(rng.normal(3, 4, 160)) + 50
+    flat, grown = th.ETS().fit([promoted, growing]).forecast(52).mean[:, -1]
+    assert flat < 200
+    assert grown == pytest.approx(growing[-1] + 3 * 52, rel=0.1)

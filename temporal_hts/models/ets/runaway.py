@@ -1,25 +1,42 @@
-"""Forms that take one jump in a series for a trend or a season, and so repeat it.
+"""Forms whose forecasts run away from the series, though they may have the best likelihood.
 
-Such a form can have the best likelihood, since it explains the one large error. It is left out of
-the choice, but only for a series with such a jump, and only if its forecasts do run away.
+They are left out of the choice. One kind takes a jump in a series for a trend or a season, and so
+repeats it. The other has a trend that the series never had: where errors are relative, forecasts
+that are always too high make those of a spiky series small.
 """
 
 import numpy as np
 
 from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.compute.jit import kernel
-from temporal_hts.models.ets.kernels import project, run_filter
+from temporal_hts.models.ets.kernels import BETA, PHI, TREND, project, run_filter
 
 _JUMP = 0.4  # of the largest value: the least change in one period that is a jump
 _RARE = 4.0  # times the mean change
 _BEYOND = 1.4  # times the largest value
 _STEPS = 12
+_DEVIATIONS = 7.0  # of the series, that a fixed trend may cross in its history. A line crosses 3.5
 
 
 def runaway_forms(
     y: Floats, first: Ints, theta: Floats, able: Mask, periods: Ints, multiplicative: Mask
 ) -> Mask:
     """Forms by series. `theta` has the estimates of those that are `able`. One is always left."""
+    runaway = able & _false_trends(y, first, theta)
+    runaway |= _repeated_jumps(y, first, theta, able, periods, multiplicative)
+    return np.asarray(runaway & (able & ~runaway).any(axis=0))
+
+
+def _false_trends(y: Floats, first: Ints, theta: Floats) -> Mask:
+    length, most = y.shape[1] - first, _DEVIATIONS * np.nanstd(y, axis=1) + 1e-6
+    fixed = (theta[:, :, PHI] == 1) & (theta[:, :, BETA] * length < 1)
+    return np.asarray(fixed & (np.abs(theta[:, :, TREND]) * length > most))
+
+
+def _repeated_jumps(
+    y: Floats, first: Ints, theta: Floats, able: Mask, periods: Ints, multiplicative: Mask
+) -> Mask:
+    """Only for a series with a jump, and only if the forecasts do run away."""
     runaway, (lowest, largest) = np.zeros_like(able), np.full((2, len(y)), np.nan)
     _ranges_if_jumped(y, first, lowest, largest)
     forms, rows = np.nonzero(able & ~np.isnan(largest))
@@ -34,7 +51,7 @@ def runaway_forms(
     too_high = ~(np.abs(trend + components[2]).max(axis=1) <= _BEYOND * largest[rows])
     too_low = (trend[:, _STEPS - 1] < 0) & (lowest[rows] > 0)
     runaway[forms, rows] = too_high | too_low
-    return np.asarray(runaway & (able & ~runaway).any(axis=0))
+    return runaway
 
 
 @kernel
