@@ -15,7 +15,7 @@ _JUMP = 0.4  # of the largest value: the least change in one period that is a ju
 _RARE = 4.0  # times the mean change
 _BEYOND = 1.4  # times the largest value
 _STEPS = 12
-_DEVIATIONS = 7.0  # of the series, that a fixed trend may cross in its history. A line crosses 3.5
+_DEVIATIONS = 6.0  # of the series, that such a trend may cross in its history. A line crosses 3.5
 
 
 def runaway_forms(
@@ -28,9 +28,10 @@ def runaway_forms(
 
 
 def _false_trends(y: Floats, first: Ints, theta: Floats) -> Mask:
+    """Judged by what damping and smoothing leave of the initial trend."""
     length, most = y.shape[1] - first, _DEVIATIONS * np.nanstd(y, axis=1) + 1e-6
-    fixed = (theta[:, :, PHI] == 1) & (theta[:, :, BETA] * length < 1)
-    return np.asarray(fixed & (np.abs(theta[:, :, TREND]) * length > most))
+    left = theta[:, :, TREND] * (theta[:, :, PHI] * (1 - theta[:, :, BETA])) ** length
+    return np.asarray(np.abs(left) * length > most)
 
 
 def _repeated_jumps(
