@@ -169,6 +169,18 @@ def steadiness():
         report(f"{name}, refitted: lines met", total["line_fill"])
 
 
+def shops():
+    """A year of daily sales, with a lead time of a week and a fill-rate target of 95%."""
+    for name, keys in ("m5_tiny", ["store_id", "item_id"]), ("pasta", ["brand", "item"]):
+        data = load(name)[[*keys, "ds", "y"]]
+        panel = th.Panel(data, keys=keys, absent="missing")
+        past = panel.window(slice(0, panel.grid.length - 140))[0]
+        for refit in 7, 28:
+            replay = th.replay(past, 7, holdout=364, refit=refit, target="fill_rate")
+            filled = replay.summary()["fill_rate"][0]
+            report(f"{name}, points set every {refit} days: fill rate", filled, at_least=0.94)
+
+
 def plan_many():
     table, rng = grid_table(synthetic(100_000, 60, sparse=0.8), "MS"), np.random.default_rng(0)
     lead, price = rng.integers(0, 13, 100_000), rng.lognormal(3, 2, 100_000)
@@ -211,4 +223,4 @@ def speed():
 
 
 if __name__ == "__main__":
-    main(accuracy, stock, money, steadiness, speed, scale)
+    main(accuracy, stock, money, steadiness, shops, speed, scale)
