@@ -8,7 +8,7 @@ from temporal_hts.calendar.grid import Grid
 from temporal_hts.effects.estimation import Sample
 from temporal_hts.effects.terms import in_months
 from temporal_hts.panel.batch import Batch
-from temporal_hts.panel.buckets import bucket_means
+from temporal_hts.panel.buckets import window_means
 from temporal_hts.tuning.effects import DOUBLE_COUNT, PEAK_DAYS, PEAK_LIFT, RARE_SALES
 
 
@@ -31,7 +31,7 @@ def counts_twice(y: Floats, calendar: Floats, grid: Grid) -> Mask:
     y, calendar, periods = y[rows], calendar[rows], np.arange(y.shape[1])
     reach = max(round(PEAK_DAYS * DAY / grid.frequency.seconds), 1)
     starts, stops = (np.clip(periods + k, 0, len(periods)) for k in (-reach, reach + 1))
-    again = bucket_means(y / calendar, starts, stops) * calendar
+    again = window_means(y / calendar, starts, stops) * calendar
     peaks = (calendar > PEAK_LIFT) & ~np.isnan(again + y)
     twice[rows] = again.sum(axis=1, where=peaks) > DOUBLE_COUNT * y.sum(axis=1, where=peaks)
     return twice

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from temporal_hts.arrays import Floats, Ints, Mask
+from temporal_hts.panel.buckets import window_means
 from temporal_hts.tuning.history import LEAST_PRESENT, TURNOVER_TOLERANCE
 
 
@@ -91,10 +92,4 @@ def _yearly_mean(values: Floats, year: int) -> Floats:
     known, length = ~np.isnan(values), values.shape[1]
     first = known.argmax(axis=1)[:, None]
     starts = np.maximum(np.minimum(np.arange(length) - year // 2, length - year), first)
-    stops = np.minimum(starts + year, length)
-    sums, counts = (
-        np.take_along_axis(running, stops, axis=1) - np.take_along_axis(running, starts, axis=1)
-        for x in (np.nan_to_num(values), known)
-        for running in [np.pad(x.cumsum(axis=1, dtype=np.float64), ((0, 0), (1, 0)))]
-    )
-    return _ratio(sums, counts, np.nan)
+    return window_means(values, starts, np.minimum(starts + year, length))

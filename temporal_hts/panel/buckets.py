@@ -51,6 +51,17 @@ def bucket_means(x: Floats, starts: Ints, stops: Ints) -> Floats:
     return np.divide(totals, counts, out=np.full_like(totals, np.nan), where=counts > 0)
 
 
+def window_means(x: Floats, starts: Ints, stops: Ints) -> Floats:
+    """The same for windows that overlap, from running sums. Their edges may differ by row."""
+    starts, stops = np.atleast_2d(starts, stops)
+    totals, counts = (
+        np.take_along_axis(running, stops, axis=1) - np.take_along_axis(running, starts, axis=1)
+        for a in (np.nan_to_num(x), ~np.isnan(x))
+        for running in [np.pad(a.cumsum(axis=1, dtype=np.float64), ((0, 0), (1, 0)))]
+    )
+    return np.divide(totals, counts, out=np.full_like(totals, np.nan), where=counts > 0)
+
+
 def first_observed(y: Floats) -> Ints:
     """The position of each row's first value, or the row's length if it has none."""
     first = np.empty(len(y), np.int64)

@@ -40,7 +40,8 @@ class ParentSums:
         cleaned, batch = fit.cleaned, fit.cleaned.batch
         matrix = aggregation[:, batch.ids - aggregation.shape[0]].tocsr()
         nodes = np.flatnonzero(np.diff(matrix.indptr))
-        members, regressors = (matrix[nodes] != 0).astype(np.float64), {}
+        weights, estimates = matrix[nodes], fit.finest.estimates
+        members, regressors = (weights != 0).astype(np.float64), {}
         for name, past in batch.regressors.items():
             # Every child counts alike: weights from sales would let the future leak in.
             x = np.hstack([past, fit.ahead.regressors[name]])
@@ -50,9 +51,8 @@ class ParentSums:
             turnover = Turnover.of(matrix, values, cleaned.for_parents)
         if cleaned.is_settled.any():
             values = np.where(cleaned.is_settled[:, None], np.nan, values)
-        sums = Sums.of(matrix[nodes], values, fit.finest.estimates)
-        unseen = matrix[nodes].power(2) @ _unseen_noise(values, fit.finest.estimates)
-        return cls(nodes, sums, unseen, regressors, turnover)
+        unseen = weights.power(2) @ _unseen_noise(values, estimates)
+        return cls(nodes, Sums.of(weights, values, estimates), unseen, regressors, turnover)
 
     @classmethod
     def empty(cls, nodes: Ints, length: int) -> "ParentSums":

@@ -14,7 +14,7 @@ from scipy import special
 
 from temporal_hts.arrays import Floats, Ints, Mask
 from temporal_hts.auto.history.closures import Phases, divided, every
-from temporal_hts.calendar.frequency import DAY
+from temporal_hts.calendar.frequency import DAY, Frequency
 from temporal_hts.calendar.grid import Grid
 from temporal_hts.compute.jit import kernel
 from temporal_hts.metrics import known_mean
@@ -79,6 +79,8 @@ def in_monthly_rhythm(batch: Batch) -> Cleaned:
     if grid is None or not grid.dated or not by_day or batch.regressors:
         return Cleaned(batch)
     rows, orders = _orders(batch, MOST_ORDER_DAYS / _DAYS)
+    if len(rows) == 0:
+        return Cleaned(batch)
     ways = [partial(_days_of_month, grid, *way) for way in product((_EVERY_DAY, _WORKING), (0, 1))]
     evidence = np.zeros((len(ways), len(rows)))
     due = np.zeros((*evidence.shape, _DAYS + 1), bool)
@@ -88,7 +90,7 @@ def in_monthly_rhythm(batch: Batch) -> Cleaned:
         due[way, series, days[times]] = True
         own = np.flatnonzero((due[way].sum(axis=1) <= MOST_ORDER_DAYS) & ~due[way, :, _DAYS])
         evidence[way, own] = _evidence(batch.values[rows[own]], orders[own], due[way, own][:, days])
-    counts, evidence = due.sum(axis=2), evidence * _in_most_months(orders, grid)
+    counts, evidence = due.sum(axis=2), evidence * _at_least_quarterly(orders, grid)
     evidence -= _log_choose(_DAYS + 1, counts)  # since any set of so many days would have done
     cleaned = Cleaned(batch)
     detail = "is ordered only on {count} {day|days} of the month, and is forecast for those dates"
@@ -130,9 +132,9 @@ def _log_choose(n: Ints | int, k: Ints) -> Floats:
     return np.asarray(-np.log1p(n) - special.betaln(n - k + 1, k + 1))
 
 
-def _in_most_months(orders: Mask, grid: Grid) -> Mask:
-    """Or in every quarter. A fair that fills the same week each year is a season."""
-    months = (grid.starts(np.arange(orders.shape[1])) // DAY).astype("M8[D]").astype("M8[M]")
+def _at_least_quarterly(orders: Mask, grid: Grid) -> Mask:
+    """On average. A fair that fills the same week each year is a season, and no standing order."""
+    months = Frequency("month").index(grid.starts(np.arange(orders.shape[1])))
     ordered = np.logical_or.reduceat(orders, np.unique(months, return_index=True)[1], axis=1)
     ordering = Demands(ordered.astype(np.float64))
     return np.asarray(

@@ -15,7 +15,7 @@ _JUMP = 0.4  # of the largest value: the least change in one period that is a ju
 _RARE = 4.0  # times the mean change
 _BEYOND = 1.4  # times the largest value
 _STEPS = 12
-_DEVIATIONS = 6.0  # of the series, that such a trend may cross in its history. A line crosses 3.5
+_DEVIATIONS = 6.0  # of a series, that a form's trend may cross in its history. A line crosses 3.5
 
 
 def runaway_forms(
