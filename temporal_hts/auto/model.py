@@ -85,6 +85,9 @@ class Auto(Model):
     def at_one_level(self) -> Model:
         return replace(self, aggregate=False)
 
+    def for_stock(self) -> Model:
+        return replace(self, standing_orders=False)
+
     def _cleaned(self, batch: Batch, pool: Pool) -> Cleaned:
         """Effects go before the rest, so that a promotion is taken for no gross error or shock."""
         read = partial(read_history, pool=pool, standing_orders=self.standing_orders)

@@ -149,10 +149,10 @@ def horizon_of(times: Floats) -> int:
 
 
 def _model(given: ModelLike | None, protection: Floats) -> Model:
-    model = Auto() if given is None else as_model(given)
+    model = (Auto() if given is None else as_model(given)).for_stock()
     if isinstance(model, ADIDA) and isinstance(model.factor, str) and model.factor == "lead_time":
         return replace(model, factor=np.maximum(np.ceil(protection), 1))
-    return replace(model, standing_orders=False) if isinstance(model, Auto) else model
+    return model
 
 
 def _totals(forecast: Forecast) -> dict[str, Array]:

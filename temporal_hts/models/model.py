@@ -152,6 +152,10 @@ class Model(ABC):
         """The model for one level of a temporal hierarchy that the caller reconciles."""
         return self
 
+    def for_stock(self) -> "Model":
+        """The model for reorder points, which stay in use after the periods that it forecasts."""
+        return self
+
     def season(self) -> int | None:
         """The season that the caller named, here or in a wrapped model."""
         return self.season_length or next(filter(None, (m.season() for m in self.members)), None)

@@ -78,3 +78,6 @@ class Wrapper(Model):
 
     def at_one_level(self) -> Model:
         return self.with_members([member.at_one_level() for member in self.members])
+
+    def for_stock(self) -> Model:
+        return self.with_members([member.for_stock() for member in self.members])

@@ -49,9 +49,12 @@ def test_a_monthly_order_on_any_day_keeps_its_total(seed):
 
 
 @pytest.mark.parametrize("length", [60, 61, 62])
-def test_a_reorder_point_covers_a_standing_order_whenever_it_is_set(length):
+@pytest.mark.parametrize(
+    "model", [None, th.LongSeason(th.Auto()), th.Combination([th.Auto(), th.Auto()])]
+)
+def test_a_reorder_point_covers_a_standing_order_whenever_it_is_set(length, model):
     orders = table(counts(30 * (np.arange(length) % 3 == 0)), "W")
-    assert th.reorder_points(orders, 1)["reorder_point"].item() >= 30
+    assert th.reorder_points(orders, 1, model=model)["reorder_point"].item() >= 30
 
 
 def test_a_standing_order_that_has_stopped_has_ended():
