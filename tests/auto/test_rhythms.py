@@ -66,10 +66,10 @@ def test_a_standing_order_that_has_stopped_has_ended():
 @pytest.mark.parametrize("chance", [0.05, 0.15, 0.3, 0.5])
 def test_chance_makes_no_rhythm(chance):
     rng = np.random.default_rng(0)
-    notes = th.Auto().fit(9.0 * (rng.random((400, 40)) < chance)).notes
+    notes = th.Auto().fit(9.0 * (rng.random((1000, 40)) < chance)).notes
     assert (notes["note"] == "rhythm").sum() <= 1
     days = pd.DataFrame(
-        9.0 * (rng.random((300, 25)) < chance / 4), pd.date_range("2020", periods=300)
+        9.0 * (rng.random((300, 200)) < chance / 4), pd.date_range("2020", periods=300)
     )
     notes = th.Auto().fit(days.add_prefix("part ")).notes
     assert "rhythm" not in set(notes["note"])
