@@ -1,6 +1,7 @@
 """`temporal-hts reconcile`."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import click
 import pandas as pd
@@ -9,12 +10,22 @@ import temporal_hts as th
 from temporal_hts.cli import flags
 from temporal_hts.cli.run import Options, Run
 from temporal_hts.cli.values import Listed, Output, SideTable
+from temporal_hts.io.doubts import with_all_doubts
 from temporal_hts.io.table import DEFAULT_KEY, Sheet, as_sheet
 from temporal_hts.reconciliation.conditioning import CONDITIONING
 from temporal_hts.reconciliation.engine import METHODS
 from temporal_hts.reconciliation.inferred import hierarchy_of
 from temporal_hts.reconciliation.reconcile import DISTRIBUTIONS
 from temporal_hts.reconciliation.tables import PATH, label_columns
+
+
+class _Outcome(NamedTuple):
+    """The table to write, with the options that made it and the gaps that there were before."""
+
+    options: Options
+    hierarchy: th.Hierarchy
+    gaps: pd.DataFrame | None
+    frame: pd.DataFrame
 
 
 @click.command()
@@ -79,12 +90,39 @@ def reconcile(check: bool, decimal: str | None, dayfirst: bool | None, **given: 
       temporal-hts reconcile paths.csv --levels M,Q,Y --method conditioning
     """
     run = Run(given)
-    options: Options = run.options | {"base": as_sheet(run.data())}
-    for name, x in options.items():
-        if isinstance(x, Sheet):
-            options[name] = replace(
-                x, spelling=replace(x.spelling, decimal=decimal, dayfirst=dayfirst)
-            )
+    data = run.data()
+    base = as_sheet(replace(data, doubt=None))
+
+    def with_answers(likely: Options) -> _Outcome:
+        mark, order = likely.get("decimal", decimal), likely.get("dayfirst", dayfirst)
+        options: Options = run.options | {"base": base}
+        for name, x in options.items():
+            if isinstance(x, Sheet):
+                spelling = replace(x.spelling, decimal=mark, dayfirst=order)
+                options[name] = replace(x, spelling=spelling)
+        return _outcome(run, options, check)
+
+    options, hierarchy, gaps, frame = with_all_doubts(with_answers, data.doubt)
+    run.write("covariance_out", lambda: _covariance(hierarchy, options))
+    run.write_report(
+        "Reconciliation",
+        [],
+        **({} if gaps is None else {"Gaps_before": gaps}),
+        **({} if check else {"Forecasts": frame}),
+    )
+    largest = (
+        "" if gaps is None or gaps.empty else f"; the largest gap was {gaps['largest'].max():.6g}"
+    )
+    run.finish(
+        frame,
+        [],
+        f"{'checked' if check else 'reconciled by ' + options['method']}: {len(hierarchy):,} "
+        f"nodes{largest}",
+    )
+
+
+def _outcome(run: Run, options: Options, check: bool) -> _Outcome:
+    """It writes nothing, since it is also run on likely answers, to find the next doubt."""
     base = options.pop("base")
     structure = options.pop("structure", None)
     if (summing := options.pop("summing", None)) is not None:
@@ -105,22 +143,7 @@ def reconcile(check: bool, decimal: str | None, dayfirst: bool | None, **given: 
     if options.pop("repair"):
         options["nonnegative"] = "repair"
     frame = gaps if check else _reconciled(base, hierarchy, options)
-    run.write("covariance_out", lambda: _covariance(hierarchy, options))
-    run.write_report(
-        "Reconciliation",
-        [],
-        **({} if gaps is None else {"Gaps_before": gaps}),
-        **({} if check else {"Forecasts": frame}),
-    )
-    largest = (
-        "" if gaps is None or gaps.empty else f"; the largest gap was {gaps['largest'].max():.6g}"
-    )
-    run.finish(
-        frame,
-        [],
-        f"{'checked' if check else 'reconciled by ' + options['method']}: {len(hierarchy):,} "
-        f"nodes{largest}",
-    )
+    return _Outcome(options, hierarchy, gaps, frame)
 
 
 def _covariance(hierarchy: th.Hierarchy, options: Options) -> pd.DataFrame:

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -123,6 +124,18 @@ def test_reconcile(flags):
     )
     assert table(f"reconcile base.csv {flags} --check")["largest"].max() > 1
     assert_adds_up(table(f"reconcile base.csv {flags} --nonnegative").fillna("<all>"))
+
+
+def test_reconcile_asks_all_its_doubts_at_once():
+    rows = {"Île": ("3.100", "3.200"), "a": ("1.100", "1.200"), "b": ("1.900", "1.800")}
+    lines = [f"{node};01/0{m}/2025;{y}" for node, own in rows.items() for m, y in enumerate(own, 2)]
+    Path("base.csv").write_text("\n".join(["child;ds;forecast", *lines]), "cp1252")
+    Path("tree.csv").write_text("child,parent\na,Île\nb,Île\n", "cp1252")
+    message = run("reconcile base.csv --parents tree.csv --out done.csv", 2).stderr
+    assert "3 things" in message
+    assert not Path("done.csv").exists()
+    run(message.splitlines()[-1].strip().removeprefix("temporal-hts "))
+    assert pd.read_csv("done.csv")["forecast"].tolist() == [3050, 3100, 1125, 1250, 1925, 1850]
 
 
 def test_apportion():
