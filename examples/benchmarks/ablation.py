@@ -157,6 +157,7 @@ CHANGES = {
         "steps and shocks": (skipped(f"{READING}.without_changes"), ALL),
         "shocks": (history(SHOCK_EVIDENCE=inf, SHOCK_EVIDENCE_IN_WEEKS=inf), ALL),
         "steps in lumpy sizes": (history(SIZE_STEP_EVIDENCE=inf), MESSY),
+        "changes of lot size": (history(FREQUENCY_EVIDENCE=inf), MESSY),
         "drift and wave of lumpy sizes": (history(LEAST_SIZE_MOVE=inf), MESSY),
         "a steady chance of demand": (history(STEADY_EVIDENCE=inf), MESSY),
         "its limit to frequent demand": (history(STEADY_INTERVAL=inf), ("spares",)),
@@ -191,6 +192,11 @@ CHANGES = {
             RETAIL,
         ),
         "limits on extrapolation": (effects(RANGE_MARGIN=1e3), RETAIL),
+        "no dates of their own for rare sellers": (effects(RARE_SALES=0.0), RETAIL),
+        "the check for dates that count twice": (
+            effects(DOUBLE_COUNT=inf),
+            (*RETAIL, "sales weeks"),
+        ),
         "a limit on lifts": (effects(PLAUSIBLE_LIFT=1e9), RETAIL),
     },
 }
